@@ -15,12 +15,13 @@ test-install: .venv/installed-dev
 
 test-cluster: .venv/installed-dev
 	$(BIN)/pip install -q -r requirements-ray.txt
-	$(BIN)/python -m pytest -q -m cluster tests/agent/cluster
+	$(BIN)/python -m pytest -q -m cluster tests/stepglass/runtime/cluster
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=agent:tools $(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed

@@ -6,8 +6,8 @@ import psutil
 
 from benchmarks.rig import heading, respond, row, serving, task
 from benchmarks.speed import visitors
-from tests.agent.cluster.cluster import postgres, two_nodes
 from tests.scripted import Scripted
+from tests.stepglass.runtime.cluster.cluster import postgres, two_nodes
 
 
 def main() -> None:

@@ -18,15 +18,15 @@ from typing import Any
 import openpyxl
 from smolagents import VisitWebpageTool
 
-from agent.sandbox.host import Host
-from agent.sandbox.limits import Limits
-from tests.tools.website import Reply, Site
-from tools.read_file import read_file
-from tools.support.context import ToolContext, using
-from tools.support.folder import WorkFolder
-from tools.support.options import ToolOptions
-from tools.support.stop import Stop
-from tools.visit_webpage import visit_webpage
+from stepglass.core.limits import Limits
+from stepglass.sandbox.manager import SandboxManager
+from stepglass_tools.base.context import ToolContext, using
+from stepglass_tools.base.folder import WorkFolder
+from stepglass_tools.base.options import ToolOptions
+from stepglass_tools.base.stop import Stop
+from stepglass_tools.builtin.read_file import read_file
+from stepglass_tools.builtin.visit_webpage import visit_webpage
+from tests.stepglass_tools.website import Reply, Site
 
 ROUNDS = 5
 WORDS = ["river", "the", "market", "of", "northern", "trade", "and", "century", "harbour", "with"]
@@ -121,7 +121,7 @@ def main() -> None:
         pages = {f"{sections} sections": generated_page(sections) for sections in (4, 40, 400)}
     if not pages:
         parser.error(f"{source} has no .html files")
-    host = Host(Limits(), public=False)
+    host = SandboxManager(Limits(), public=False)
     options = ToolOptions(allow_hosts="127.0.0.1")
     try:
         with tempfile.TemporaryDirectory() as name:

@@ -19,7 +19,7 @@ from typing import Any
 
 import yaml
 
-from agent.models.embedded.model import DEFAULT
+from stepglass.models.embedded.model import DEFAULT
 
 SUITE = yaml.safe_load(Path(__file__).with_name("embedded_tasks.yaml").read_bytes())
 MAX_STEPS = 3
@@ -52,8 +52,8 @@ def measure(ask: Ask, count: int, folder: Path) -> Results:
 
 
 def stepglass(model: str, count: int, folder: Path) -> Results:
-    from agent.app import App
-    from agent.settings import Settings
+    from stepglass.core.settings import Settings
+    from stepglass.runtime.app import App
 
     start = time.perf_counter()
     app = App(Settings(data=folder / "data", max_steps=MAX_STEPS, model=model))

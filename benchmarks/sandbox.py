@@ -12,11 +12,11 @@ from typing import Any
 
 import psutil
 
-from agent.sandbox.contract import MB, Step
-from agent.sandbox.host import Host
-from agent.sandbox.limits import Limits
-from tools.formats.parse import parse
-from tools.support.stop import Stop
+from stepglass.core.limits import Limits
+from stepglass.sandbox.contract import MB, Step
+from stepglass.sandbox.manager import SandboxManager
+from stepglass_tools.base.stop import Stop
+from stepglass_tools.formats.parse import parse
 
 READY = "import numpy, pandas, matplotlib.pyplot"
 LOOPS = {
@@ -28,7 +28,7 @@ WORKERS = 200
 
 
 class Conversation:
-    def __init__(self, host: Host, root: str) -> None:
+    def __init__(self, host: SandboxManager, root: str) -> None:
         place = Path(tempfile.mkdtemp(dir=root))
         (place / "files").mkdir()
         self.sandbox, self.key = host.open(place / "files", place / "states"), 0
@@ -70,7 +70,7 @@ def kernel_start() -> float:
     return seconds
 
 
-def starting(host: Host, root: str) -> None:
+def starting(host: SandboxManager, root: str) -> None:
     kernel = statistics.median(kernel_start() for _ in range(3))
     talks = [Conversation(host, root) for _ in range(WORKERS)]
     waiting = iter(talks)
@@ -131,7 +131,7 @@ def steps(talk: Conversation) -> None:
 
 
 def main() -> None:
-    host = Host(Limits(), public=False)
+    host = SandboxManager(Limits(), public=False)
     print(host.reason)
     with tempfile.TemporaryDirectory() as root:
         starting(host, root)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from gradio_client import Client, handle_file
 
-from agent.app import App
-from agent.conversation import Conversation
-from agent.export.markdown import as_markdown
-from agent.export.notebook import as_notebook
-from agent.settings import Settings
 from benchmarks.rig import heading, median_of, met, respond, row, serving, task, timed
+from stepglass.core.settings import Settings
+from stepglass.render.markdown import as_markdown
+from stepglass.render.notebook import as_notebook
+from stepglass.runtime.app import App
+from stepglass.runtime.conversation import Conversation
 from tests.scripted import Say, Scripted, code
 from tests.serving import environment
 from tests.talk import ask
@@ -35,7 +35,7 @@ def main(folder: Path, model: Scripted, app: App) -> None:
         talking = chat or app.create("local")
         seconds = timed(lambda: ask(talking))
         assert talking.feed.events[-1].type == "answer" and not model.replies
-        app.put_away(talking)
+        app.suspend(talking)
         return seconds
 
     def crossing(rows: int) -> float:

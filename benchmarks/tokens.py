@@ -8,9 +8,9 @@ from pathlib import Path
 from smolagents import CodeAgent, OpenAIModel
 from transformers import AutoTokenizer
 
-from agent.app import App
-from agent.settings import Settings
 from benchmarks.rig import heading, met, row, tagged
+from stepglass.core.settings import Settings
+from stepglass.runtime.app import App
 from tests.scripted import Scripted, text_of
 
 SALES = "day,region,units,price\n" + "".join(

@@ -4,10 +4,12 @@ from contextlib import closing
 import pytest
 
 from tests.scripted import Scripted
+from tests.serving import SOURCES
 
 # A developer's own settings and keys must not reach the tests.
 for _name in [name for name in os.environ if name.startswith("STEPGLASS_") or name.endswith("_API_KEY")]:
     del os.environ[_name]
+os.environ["PYTHONPATH"] = SOURCES  # for the programs that tests start
 
 
 @pytest.fixture
@@ -17,19 +19,19 @@ def model():
 
 
 @pytest.fixture(scope="session")
-def shared_host():
-    from agent.sandbox.host import Host
-    from agent.sandbox.limits import Limits
+def shared_sandboxes():
+    from stepglass.core.limits import Limits
+    from stepglass.sandbox.manager import SandboxManager
 
-    with closing(Host(Limits(), public=False)) as host:
-        yield host
+    with closing(SandboxManager(Limits(), public=False)) as sandboxes:
+        yield sandboxes
 
 
 @pytest.fixture
-def make_app(model, shared_host, tmp_path, monkeypatch):
+def make_app(model, shared_sandboxes, tmp_path, monkeypatch):
     """Real apps on the scripted model. They share one fork server, which takes a second to start."""
-    from agent.app import App
-    from agent.settings import Settings
+    from stepglass.core.settings import Settings
+    from stepglass.runtime.app import App
 
     apps = []
 
@@ -40,11 +42,11 @@ def make_app(model, shared_host, tmp_path, monkeypatch):
             "api_key": "owner-key-0123",
             "data": tmp_path / "data",
         }
-        apps.append(App(Settings(**usual | settings), None if "sandbox" in settings else shared_host))
+        apps.append(App(Settings(**usual | settings), None if "sandbox" in settings else shared_sandboxes))
         return apps[-1]
 
     yield make
-    monkeypatch.setattr(shared_host, "close", lambda: None)
+    monkeypatch.setattr(shared_sandboxes, "close", lambda: None)
     for app in apps:
         app.close()
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+SOURCES = os.pathsep.join(str(ROOT / folder) for folder in ("", "agent", "tools"))
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -29,7 +30,8 @@ def environment(model, folder, /, **settings):
         name if name.isupper() else f"STEPGLASS_{name.upper()}": str(v)
         for name, v in (usual | settings).items()
     }
-    return os.environ | named | {"PYTHONPATH": str(ROOT)}
+    # Only the root, as `python app.py` and `python -m agent` must find the packages by themselves.
+    return os.environ | {"PYTHONPATH": str(ROOT)} | named
 
 
 class Server:

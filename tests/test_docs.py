@@ -6,13 +6,13 @@ import sys
 
 import smolagents
 
-from agent.app import App
-from agent.settings import Settings
-from agent.teams.file import load_team
+from stepglass.core.settings import Settings
+from stepglass.runtime.app import App
+from stepglass.teams.file import load_team
+from stepglass_tools.catalog import catalog
 from tests.scripted import code
-from tests.serving import ROOT, environment
+from tests.serving import ROOT, SOURCES, environment
 from tests.talk import ask
-from tools.support.catalog import catalog
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
@@ -24,7 +24,10 @@ def blocks(page, language):
 def test_the_python_example_runs(model, tmp_path):
     model.say(code("final_answer(6 * 7)"))
     command = [sys.executable, "-c", blocks("api.md", "python")[-1]]
-    assert subprocess.check_output(command, env=environment(model, tmp_path), cwd=tmp_path) == b"42\n"
+    assert (
+        subprocess.check_output(command, env=environment(model, tmp_path, PYTHONPATH=SOURCES), cwd=tmp_path)
+        == b"42\n"
+    )
 
 
 def test_a_smolagents_model_is_usable_as_it_is(model, tmp_path):

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +16,13 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from agent.deploy.project import requirement_lines
-from tests.agent.deploy.hub import WRITE, Hub
+from stepglass.deploy.project import requirement_lines
+from tests import serving
 from tests.scripted import code
 from tests.serving import ROOT, Server, free_port
+from tests.stepglass.deploy.hub import WRITE, Hub
 
+PACKAGES = ("agent/stepglass/", "tools/stepglass_tools/")
 NOBODY = 65534
 AS_USER = (
     f"import os, sys; os.setgroups([]); os.setgid({NOBODY}); os.setuid({NOBODY}); "
@@ -31,6 +35,27 @@ TOOL = '''def plural(word: str) -> str:
 
     return inflection.pluralize(word)
 '''
+ISOLATING_TOOL = '''from calendar import isleap
+from stepglass import current
+
+def _leap(year): return isleap(year)
+
+def calendar(year: int) -> bool:
+    """Whether it is a leap year."""
+    return current().isolate(_leap, year)
+'''
+OWN_MODULES = """open("agent.py", "w").write("WHO = 'a'")
+open("tools.py", "w").write("WHO = 't'")
+import agent, tools
+"""
+OWN_PROGRAM = """from tools.final_answer import WORD
+from stepglass import App, load_settings
+
+app = App(load_settings())
+chat = app.create("local")
+print(WORD, list(chat.follow(chat.ask("Go.")))[-1].text)
+app.close()
+"""
 MAIN_JOB = """import matplotlib.pyplot as plt
 sales = read_file("sales.csv").tables[0]
 plt.plot(sales["sold"])
@@ -61,9 +86,42 @@ def test_the_repository_is_a_valid_space():
     assert not [name for name, one in pins.items() if one.url or not str(one.specifier).startswith("==")]
 
 
+def test_the_package_declares_a_range_around_each_pin():
+    def by_name(found):
+        return {one.name: one for one in found}
+
+    pins = by_name(requirements((ROOT / "requirements.txt").read_bytes()))
+    ranges = by_name(
+        map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    )
+    assert ranges.keys() == pins.keys()
+    for name, wanted in ranges.items():
+        [pin] = pins[name].specifier
+        assert pin.version in wanted.specifier and "==" not in str(wanted.specifier), name
+        assert (wanted.extras, wanted.marker) == (pins[name].extras, pins[name].marker), name
+
+
+def test_no_two_classes_have_one_name():
+    # Monty's prelude stands in for our own classes, by their names.
+    files = (ROOT / name for name in package_files(ROOT) if name.endswith(".py") and "prelude" not in name)
+    names = Counter(name for file in files for name in re.findall(r"^class (\w+)", file.read_text(), re.M))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_checkout_runs_with_no_install_and_takes_a_tool_dropped_into_tools(model, tmp_path):
+    shutil.copytree(ROOT / "agent", tmp_path / "agent")
+    shutil.copytree(ROOT / "tools", tmp_path / "tools")
+    (tmp_path / "tools/calendar.py").write_text(ISOLATING_TOOL)
+    model.say(code(OWN_MODULES + "final_answer([calendar(2028), agent.WHO, tools.WHO])"))
+    env = serving.environment(model, tmp_path, PYTHONPATH="")
+    assert (
+        run(sys.executable, "-m", "agent", "run", "Go.", cwd=tmp_path, env=env).stdout == "[True, 'a', 't']\n"
+    )
+
+
 def test_help_imports_nothing_heavy():
     imports = run(sys.executable, "-X", "importtime", "-m", "agent", "deploy", "--help", cwd=ROOT).stderr
-    assert "agent.deploy.commands" in imports
+    assert "stepglass.cli.deploy_options" in imports
     assert not re.findall("huggingface_hub|pydantic|gradio", imports)
 
 
@@ -175,6 +233,13 @@ def test_an_installed_copy_does_the_main_job(stepglass, model, tmp_path):
     hosted = {"STEPGLASS_MODEL": "openai/scripted", "STEPGLASS_API_BASE": model.url}
     environment = bare_environment(tmp_path, **hosted)
     (tmp_path / "sales.csv").write_text("day,sold\nMon,20\nTue,22\n")
+    (tmp_path / "agent.py").write_text(OWN_PROGRAM)
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools/final_answer.py").write_text("WORD = 'mine'")
+    model.say(code(OWN_MODULES + "final_answer(agent.WHO + tools.WHO)"))
+    assert (
+        run(command[0].with_name("python"), "agent.py", cwd=tmp_path, env=environment).stdout == "mine at\n"
+    )
     model.say(code(MAIN_JOB), code("final_answer(6 * 9)"))
     done = run(*command, "run", "How many?", "--file", "sales.csv", "--json", cwd=tmp_path, env=environment)
     assert yaml.safe_load(done.stdout.splitlines()[-1])["text"] == "42"
@@ -207,7 +272,7 @@ def test_what_is_deployed_starts_as_a_space(stepglass, space_environment, place,
     assert requirements(space.files["requirements.txt"]) == needed
     assert card(space.files["README.md"]) == card((source / "README.md").read_bytes())
     assert space.files["LICENSE"] == (source / "LICENSE").read_bytes()
-    assert package_files(source) == {name for name in space.files if name.startswith(("agent/", "tools/"))}
+    assert package_files(source) == {name for name in space.files if name.startswith(PACKAGES)}
 
     home = Path(tempfile.mkdtemp(dir=place))
     space.write_to(home / "app")
@@ -221,5 +286,9 @@ def test_what_is_deployed_starts_as_a_space(stepglass, space_environment, place,
 
 
 def package_files(source):
-    paths = (path for package in ("agent", "tools") for path in (source / package).rglob("[!.]*"))
-    return {path.relative_to(source).as_posix() for path in paths if path.is_file() and path.suffix != ".pyc"}
+    paths = (path for package in PACKAGES for path in (source / package).rglob("[!.]*"))
+    return {
+        path.relative_to(source).as_posix()
+        for path in paths
+        if path.is_file() and path.suffix not in (".pyc", ".typed")
+    }

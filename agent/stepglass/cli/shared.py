@@ -1,0 +1,48 @@
+"""What every command shares: the flags that are settings, and the app that they make."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from stepglass.core.errors import Refused
+from stepglass.core.startup import importing
+
+if TYPE_CHECKING:
+    from stepglass.core.settings import Settings
+    from stepglass.runtime.app import App
+
+SETTING_FLAGS = {
+    "model": "a LiteLLM id such as openai/gpt-5-mini, or local/<Hub id or folder>",
+    "api-base": "the model's endpoint",
+    "team": "assistant, research, shorts, desk, or a team file",
+    "spaces": "Gradio apps to load as tools: name=owner/space,…",
+    "max-steps": "steps before the agent must give its best answer",
+    "sandbox": "auto, monty or off",
+    "data": "the folder for conversations",
+}
+
+
+def settings_from(arguments: argparse.Namespace) -> "Settings":
+    from stepglass.core.settings import load_settings
+
+    names = [flag.replace("-", "_") for flag in SETTING_FLAGS] + ["share"]
+    return load_settings(**{name: getattr(arguments, name, None) for name in names})
+
+
+@importing()
+def app_from(arguments: argparse.Namespace) -> "App":
+    from stepglass.sandbox.contract import SandboxError
+    from stepglass.sandbox.manager import SandboxManager
+
+    settings = settings_from(arguments)
+    try:
+        # First, so that the sandbox starts on another core while the rest is imported.
+        sandboxes = SandboxManager(settings, settings.public)
+    except SandboxError as error:
+        raise Refused(str(error)) from None
+    if settings.ray:
+        from stepglass.runtime.cluster.app import ClusterApp
+
+        return ClusterApp(settings, sandboxes)
+    from stepglass.runtime.app import App
+
+    return App(settings, sandboxes)

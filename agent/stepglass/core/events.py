@@ -1,0 +1,237 @@
+"""The typed events of which a conversation is made. docs/api.md lists them."""
+
+import json
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+from stepglass.core.event_versions import VERSION, upgraded
+from stepglass.core.types import Failure, Table, Variable
+
+Problem = Literal["prose", "empty", "cut_off", "unknown_tool"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Media(Frozen):
+    """A file in the conversation's media folder, which code cannot change."""
+
+    kind: Literal["picture", "audio", "file"]
+    name: str
+    stored: str
+    size: int
+
+
+class Attachment(Frozen):
+    name: str  # in the working folder
+    size: int
+    original: Media
+    head: str = ""  # the first lines of a text file
+    table: str = ""  # the first lines of a sheet's first table as read_file gives it, in CSV
+    picture: Media | None = None  # scaled for a model
+
+
+class Base(Frozen):
+    stored: ClassVar[bool] = True
+    seq: int = 0  # an event that is not stored repeats the number of the last one that was
+    time: float = 0
+    span: int = 0  # the seq of the AgentStarted that it belongs to, or 0 for the conversation itself
+
+    def as_json(self) -> str:
+        return json.dumps({"version": VERSION, **self.model_dump()})
+
+
+class InStep(Base):
+    step: int = 0  # the seq of its StepStarted
+
+
+class Message(Base):
+    type: Literal["message"] = "message"
+    text: str
+    files: tuple[Attachment, ...] = ()
+
+
+class Resumed(Base):
+    """A run that begins without a message."""
+
+    type: Literal["resumed"] = "resumed"
+    why: Literal["continue", "cell", "edit"]
+
+
+class AgentStarted(InStep):
+    """Opens a span. For a helper, `span` and `step` are the caller's."""
+
+    type: Literal["agent_started"] = "agent_started"
+    agent: str
+    model: str
+    task: str = ""
+
+
+class StepStarted(Base):
+    type: Literal["step_started"] = "step_started"
+    number: int
+    kind: Literal["code", "plan", "last", "cell"] = "code"
+
+
+class Delta(InStep):
+    stored = False
+    type: Literal["delta"] = "delta"
+    text: str = ""
+    reasoning: str = ""
+    restart: bool = False  # a retry discards what was streamed
+
+
+class Status(InStep):
+    stored = False
+    type: Literal["status"] = "status"
+    text: str
+    until: float | None = None
+
+
+class Spent(InStep):
+    type: Literal["usage"] = "usage"
+    agent: str
+    input: int
+    output: int
+    cached: int = 0
+    cost: float | None = None
+
+
+class Reply(InStep):
+    type: Literal["reply"] = "reply"
+    thought: str = ""
+    code: str | None = None
+    reasoning: str = ""
+
+
+class Waiting(InStep):
+    type: Literal["waiting"] = "waiting"
+
+
+class Decided(InStep):
+    type: Literal["decided"] = "decided"
+    choice: Literal["run", "edit", "reject"]
+    code: str = ""
+
+
+class Output(InStep):
+    type: Literal["output"] = "output"
+    text: str
+
+
+class Tail(InStep):
+    """The end of a long log so far. Each replaces the one before, and StepEnded keeps the last."""
+
+    stored = False
+    type: Literal["tail"] = "tail"
+    text: str
+
+
+class Shown(InStep):
+    type: Literal["shown"] = "shown"
+    item: Media | Table
+
+
+class ToolCalled(InStep):
+    type: Literal["tool_called"] = "tool_called"
+    name: str
+    arguments: str
+
+
+class ToolReturned(InStep):
+    type: Literal["tool_returned"] = "tool_returned"
+    call: int  # the seq of its ToolCalled
+    seconds: float
+    error: str = ""
+
+
+class StepEnded(InStep):
+    type: Literal["step_ended"] = "step_ended"
+    seconds: float
+    observation: str = ""  # what the model is told
+    failure: Failure | None = None
+    problem: Problem | None = None  # why the reply had no code to run
+    cut_short: bool = False  # by Stop, a limit or a crash
+    notice: str = ""
+    tail: str = ""
+    variables: tuple[Variable, ...] | None = None  # None where no code ran
+
+
+class Compacted(Base):
+    type: Literal["compacted"] = "compacted"
+    upto: int  # the summary stands for everything before this seq
+    summary: str
+
+
+class Transfer(Base):
+    """With span 0, the user chose the active agent."""
+
+    type: Literal["transfer"] = "transfer"
+    to: str
+
+
+class Notice(Base):
+    type: Literal["notice"] = "notice"
+    text: str
+
+
+class AgentEnded(Base):
+    type: Literal["agent_ended"] = "agent_ended"
+    text: str = ""
+    failed: bool = False
+    output_key: str | None = None
+
+
+class Answer(Base):
+    type: Literal["answer"] = "answer"
+    text: str
+    markdown: bool = False
+    value: JsonValue = None  # a number, truth value or list as such
+    items: tuple[Media | Table, ...] = ()
+    only_items: bool = False  # the text just stands in for them
+    best_effort: bool = False  # given at the step limit
+
+
+class Ended(Base):
+    """A run's last event where it has no answer."""
+
+    type: Literal["ended"] = "ended"
+    reason: Literal["stopped", "failed", "limit", "interrupted", "done"]
+    text: str = ""
+
+
+RunStart = Message | Resumed
+RunEnd = Answer | Ended
+
+Event = Annotated[
+    Message
+    | Resumed
+    | AgentStarted
+    | StepStarted
+    | Delta
+    | Status
+    | Spent
+    | Reply
+    | Waiting
+    | Decided
+    | Output
+    | Tail
+    | Shown
+    | ToolCalled
+    | ToolReturned
+    | StepEnded
+    | Compacted
+    | Transfer
+    | Notice
+    | AgentEnded
+    | Answer
+    | Ended,
+    Field(discriminator="type"),
+]
+_adapter: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
+
+
+def read_event(line: str) -> Event:
+    return _adapter.validate_python(upgraded(json.loads(line)))

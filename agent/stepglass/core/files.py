@@ -1,0 +1,95 @@
+"""A conversation's folders, and the files that come in with a message."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from stepglass.core.events import Attachment, Media
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.base.folder import WorkFolder
+
+# The only types that a browser is asked to show. SVG and HTML can hold scripts, so they are downloads.
+PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+SOUNDS = {".wav": "wav", ".mp3": "mpeg", ".m4a": "mp4", ".ogg": "ogg", ".flac": "flac", ".webm": "webm"}
+HEAD_LINES, HEAD_CHARS = 3, 240
+SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+SHEET_BYTES = 2_000_000  # a larger one would hold up the message
+
+
+def kind_of(name: str) -> Literal["picture", "audio", "file"]:
+    suffix = Path(name).suffix.lower()
+    return "picture" if suffix in PICTURES else "audio" if suffix in SOUNDS else "file"
+
+
+def media_type(name: str) -> str:
+    suffix = Path(name).suffix.lower()
+    if suffix in PICTURES:
+        return f"image/{PICTURES[suffix]}"
+    return f"audio/{SOUNDS[suffix]}" if suffix in SOUNDS else "application/octet-stream"
+
+
+def text_start(file: BinaryIO, size: int) -> str:
+    """The start of a file as text; empty where it is not UTF-8."""
+    text = file.read(size).decode("utf-8-sig", errors="replace").rstrip("\ufffd")
+    return "" if "\ufffd" in text or "\0" in text or text.startswith("%PDF") else text
+
+
+def _head(text: str) -> str:
+    return "\n".join(line[:HEAD_CHARS] for line in text.splitlines()[:HEAD_LINES])
+
+
+class Files:
+    def __init__(self, data: Path, id: str) -> None:
+        self.root = data / "conversations" / id
+        self.work = WorkFolder(self.root / "work")
+        self.media = WorkFolder(self.root / "media")
+        self.states = self.root / "states"
+
+    def create(self) -> None:
+        for folder in (self.work.root, self.media.root, self.states):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def keep(self, name: str, content: bytes | BinaryIO) -> Media:
+        stored = self.media.add(os.urandom(8).hex() + Path(name).suffix.lower(), content)
+        size = (self.media.root / stored).stat().st_size
+        return Media(kind=kind_of(name), name=name, stored=stored, size=size)
+
+    def attach(self, path: Path, isolate: Callable[..., Any]) -> Attachment:
+        with path.open("rb") as source:
+            name = self.work.add(path.name, source)
+            source.seek(0)
+            head = _head(text_start(source, 4096))
+            source.seek(0)
+            original = self.keep(name, source)
+        picture, table = None, ""
+        with suppress(ToolError):  # a broken picture or sheet is still a file
+            if original.kind == "picture":
+                from stepglass_tools.media.pictures import for_model
+
+                picture = self.keep("for-model", isolate(for_model, path.read_bytes()))
+            elif name.lower().endswith(SHEETS) and original.size < SHEET_BYTES:
+                from stepglass_tools.formats.parse import parse
+
+                for first in isolate(parse, path.read_bytes(), name).tables[:1]:
+                    table = _head(first.head(HEAD_LINES).to_csv(index=False))
+        return Attachment(
+            name=name, size=original.size, original=original, head=head, table=table, picture=picture
+        )
+
+    def copy_to(self, other: "Files") -> None:
+        shutil.copytree(self.work.root, other.work.root, symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(self.media.root, other.media.root, dirs_exist_ok=True)
+
+    def size(self) -> int:
+        total = 0
+        for parent, _, names in os.walk(self.root):
+            for name in names:
+                with suppress(OSError):
+                    total += Path(parent, name).lstat().st_size
+        return total
+
+    def delete(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)

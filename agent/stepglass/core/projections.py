@@ -1,0 +1,67 @@
+"""Facts about a conversation that follow from its log."""
+
+from collections.abc import Iterable, Sequence
+
+from stepglass.core import events as ev
+from stepglass.core.events import Event
+from stepglass.core.transcript import Transcript
+from stepglass.core.types import Variable
+
+
+def is_running(events: Sequence[Event], before: bool = False) -> bool:
+    """Whether a run is on after these events, given whether one was on before them."""
+    for event in reversed(events):
+        if isinstance(event, ev.RunStart | ev.RunEnd):
+            return isinstance(event, ev.RunStart)
+    return before
+
+
+def last_transfer(events: Sequence[Event]) -> str | None:
+    return next((event.to for event in reversed(events) if isinstance(event, ev.Transfer)), None)
+
+
+def shared_state(events: Iterable[Event]) -> dict[str, str]:
+    return {e.output_key: e.text for e in events if isinstance(e, ev.AgentEnded) and e.output_key}
+
+
+class AgentHistory:
+    """What one memory holds: a helper's span, or else all that the agents facing the user did."""
+
+    def __init__(self, log: Sequence[Event], helper: int = 0) -> None:
+        self._log, self._helper = log, helper
+        self._spans, self._read = {helper}, max(helper - 1, 0)
+        self._events: list[Event] = []
+        self.transcript = Transcript()  # as of the last look at `events`
+
+    @property
+    def events(self) -> list[Event]:
+        """Each look reads only what the log has gained."""
+        new = self._log[self._read :]
+        self._read += len(new)
+        for event in new:
+            if event.type != "agent_started":
+                belongs = event.span in self._spans
+            elif belongs := event.seq == self._helper or not (self._helper or event.span):
+                self._spans.add(event.seq)
+            if belongs:
+                self._events.append(event)
+                self.transcript.add(event)
+        return self._events
+
+
+def last_code_step(events: Sequence[Event]) -> ev.StepEnded | None:
+    ran = (e for e in reversed(events) if isinstance(e, ev.StepEnded) and e.variables is not None)
+    return next(ran, None)
+
+
+def variables(events: Sequence[Event]) -> tuple[Variable, ...]:
+    step = last_code_step(events)
+    return (step and step.variables) or ()
+
+
+def file_size(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} GB"

@@ -1,0 +1,215 @@
+"""Conversations and their events in SQL: SQLite in the data folder, unless a URL names a database."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from stepglass.core import events as ev
+from stepglass.core.errors import Refused
+from stepglass.core.migrations import MIGRATIONS
+from stepglass.core.options import Options
+from stepglass.core.settings import Settings
+
+TITLE_CHARS = 80
+LISTED = 200
+DAY = 86_400
+
+schema = sa.MetaData()
+versions = sa.Table("schema_version", schema, sa.Column("version", sa.Integer, primary_key=True))
+conversations = sa.Table(
+    "conversations",
+    schema,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("options", sa.Text, nullable=False),
+    sa.Column("updated", sa.Double, nullable=False),
+)
+events = sa.Table(
+    "events",
+    schema,
+    sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("words", sa.Text),  # a message or answer, case-folded for search
+)
+# Runs on the owner's key. Apart from conversations, so that deleting one gives no quota back.
+ledger = sa.Table(
+    "ledger",
+    schema,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("time", sa.Double, nullable=False, index=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("address", sa.Text, nullable=False),
+    sa.Column("tokens", sa.Integer, nullable=False),
+)
+
+
+class StoreError(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class ConversationRecord:
+    id: str
+    owner: str
+    title: str
+    options: Options
+    updated: float
+
+
+def _tune_sqlite(connection: Any, _: object) -> None:
+    for pragma in ("busy_timeout=10000", "journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _engine_for(url: str) -> sa.Engine:
+    try:
+        # Hosted databases hand out postgres:// too, which SQLAlchemy does not know.
+        return sa.create_engine(re.sub("^postgres(ql)?:", "postgresql+psycopg:", url), pool_pre_ping=True)
+    except (sa.exc.ArgumentError, ValueError):
+        raise StoreError(
+            "STEPGLASS_DATABASE_URL must look like postgresql://user:password@host/name."
+        ) from None
+    except ImportError:
+        raise StoreError("PostgreSQL needs the ray extra: pip install '.[ray]' in a checkout") from None
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.replace("\0", " ").split())
+
+
+def _record(row: Any) -> ConversationRecord:
+    return ConversationRecord(
+        row.id, row.owner, row.title, Options.model_validate_json(row.options), row.updated
+    )
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        if settings.database_url:
+            self._engine = _engine_for(settings.database_url.get_secret_value())
+        else:
+            self._engine = sa.create_engine(sa.URL.create("sqlite", database=f"{settings.data}/stepglass.db"))
+        is_sqlite = self._engine.dialect.name == "sqlite"
+        if is_sqlite:
+            sa.event.listen(self._engine, "connect", _tune_sqlite)
+        # SQLite has one writer, and a lock hands over faster than its own sleeping retries.
+        self._slots = threading.Semaphore(1 if is_sqlite else 10)
+        self._migrate()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._slots, self._engine.begin() as connection:
+                yield connection
+        except sa.exc.IntegrityError:
+            raise StoreError("Another process has changed or deleted this conversation.") from None
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).splitlines()[0]
+            mend = " Delete a conversation or free some space." if "full" in cause else ""
+            raise StoreError(f"The store cannot be used: {cause}.{mend}") from None
+
+    def _migrate(self) -> None:
+        with self.transaction() as db:
+            versions.create(db, checkfirst=True)
+            version = db.scalar(sa.select(sa.func.max(versions.c.version))) or 0
+            if version > len(MIGRATIONS):
+                raise StoreError(
+                    "These conversations were stored by a newer Stepglass. Upgrade to open them."
+                )
+            for reached, migrate in enumerate(MIGRATIONS[version:], version + 1):
+                migrate(db)
+                db.execute(versions.insert().values(version=reached))
+
+    def create(self, id: str, owner: str, options: Options) -> None:
+        row = {"id": id, "owner": owner, "title": "", "updated": time.time()}
+        with self.transaction() as db:
+            db.execute(conversations.insert(), row | {"options": options.model_dump_json()})
+
+    def record(self, id: str) -> ConversationRecord | None:
+        with self.transaction() as db:
+            row = db.execute(conversations.select().where(conversations.c.id == id)).first()
+        return _record(row) if row else None
+
+    def records(self, owners: Sequence[str] | None, search: str = "") -> list[ConversationRecord]:
+        """The newest that have a title. None stands for everyone."""
+        query = conversations.select().where(conversations.c.title != "")
+        query = query.order_by(conversations.c.updated.desc()).limit(LISTED)
+        if owners is not None:
+            query = query.where(conversations.c.owner.in_(owners))
+        if search := _one_line(search):
+            said = sa.exists().where(
+                events.c.conversation == conversations.c.id,
+                events.c.words.contains(search.casefold(), autoescape=True),
+            )
+            query = query.where(conversations.c.title.icontains(search, autoescape=True) | said)
+        with self.transaction() as db:
+            return [_record(row) for row in db.execute(query)]
+
+    def ids(self, owners: Sequence[str]) -> list[str]:
+        with self.transaction() as db:
+            return list(db.scalars(sa.select(conversations.c.id).where(conversations.c.owner.in_(owners))))
+
+    def unused_since(self, moment: float, owner_prefix: str) -> list[str]:
+        old = (conversations.c.updated < moment) & conversations.c.owner.startswith(owner_prefix)
+        with self.transaction() as db:
+            return list(db.scalars(sa.select(conversations.c.id).where(old)))
+
+    def rename(self, id: str, title: str) -> None:
+        self._update(id, title=_one_line(title)[:TITLE_CHARS])
+
+    def configure(self, id: str, options: Options) -> None:
+        self._update(id, options=options.model_dump_json())
+
+    def _update(self, id: str, **values: str) -> None:
+        with self.transaction() as db:
+            db.execute(conversations.update().where(conversations.c.id == id).values(values))
+
+    def delete(self, id: str) -> None:
+        with self.transaction() as db:
+            db.execute(conversations.delete().where(conversations.c.id == id))
+
+    def append(self, id: str, new: Sequence[ev.Event]) -> None:
+        rows = [
+            {
+                "conversation": id,
+                "seq": event.seq,
+                "body": event.as_json(),
+                "words": _one_line(event.text).casefold()
+                if isinstance(event, ev.Message | ev.Answer)
+                else None,
+            }
+            for event in new
+        ]
+        with self.transaction() as db:
+            db.execute(events.insert(), rows)
+            for event in new:
+                if isinstance(event, ev.RunStart):
+                    said = "Python cell"
+                    if isinstance(event, ev.Message):
+                        said = _one_line(event.text) or ", ".join(file.name for file in event.files)
+                    title = sa.case(
+                        (conversations.c.title == "", said[:TITLE_CHARS]), else_=conversations.c.title
+                    )
+                    this = conversations.update().where(conversations.c.id == id)
+                    db.execute(this.values(title=title, updated=time.time()))
+
+    def load(self, id: str, after: int = 0) -> list[ev.Event]:
+        query = sa.select(events.c.body).where(events.c.conversation == id, events.c.seq > after)
+        with self.transaction() as db:
+            bodies = list(db.scalars(query.order_by(events.c.seq)))
+        return [ev.read_event(body) for body in bodies]
+
+    def charge(self, ticket: int, tokens: int) -> None:
+        with self.transaction() as db:
+            db.execute(ledger.update().where(ledger.c.id == ticket).values(tokens=ledger.c.tokens + tokens))
+
+    def close(self) -> None:
+        self._engine.dispose()

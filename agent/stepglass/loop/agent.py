@@ -1,0 +1,194 @@
+"""A smolagents CodeAgent whose memory is the log, and whose steps are events."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from smolagents import ActionStep, CodeAgent, PlanningStep
+from smolagents.agents import EMPTY_PROMPT_TEMPLATES, ActionOutput
+from smolagents.monitoring import AgentLogger, LogLevel, Timing
+
+from stepglass.core import events as ev
+from stepglass.core.errors import Refused
+from stepglass.core.projections import AgentHistory
+from stepglass.loop.answer import answer_of
+from stepglass.loop.compaction import compact
+from stepglass.loop.context import memory
+from stepglass.loop.executor import AgentResult, Executor
+from stepglass.loop.prompt import prompt_for
+from stepglass.loop.reply.reading import ParsedReply, read_reply
+from stepglass.loop.span import OpenStep, Span
+from stepglass.models.complete import estimate_tokens
+from stepglass.models.contract import ChatTurn, Completion, ContextOverflow
+from stepglass.sandbox.contract import Sandbox
+from stepglass_tools.base.function import Function
+
+SILENT = AgentLogger(LogLevel.OFF)
+# Shares of the window: compaction begins at the first, and goes down to the second.
+NEARLY_FULL, AFTER_COMPACTION = 0.75, 0.3
+NO_CODE = {
+    "prose": "The reply had no code, so the model was reminded.",
+    "empty": "The reply was empty, so the model was asked again.",
+    "cut_off": "The reply hit the token limit, so nothing ran.",
+    "unknown_tool": "The model called a tool that it does not have, and was asked again.",
+}
+
+
+class OutOfSteps(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class Role:
+    instruction: str
+    tools: Sequence[Function]
+    max_steps: int
+    planning_interval: int | None = None
+
+
+class Agent(CodeAgent):
+    def __init__(self, span: Span, role: Role, sandbox: Sandbox) -> None:
+        self._span, self._prompt = span, prompt_for(span.model.small)
+        self._opening = self._prompt.opening(role.instruction, role.tools, span.run.sandboxes.prompt_note)
+        self._history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
+        self._executor = Executor(sandbox, self._prompt)
+        self._prose_answers = all(tool.name == "transfer_to_agent" for tool in role.tools)
+        self._reminded = False
+        self._given_code: str | None = None
+        self._result = AgentResult()
+        super().__init__(
+            tools=list(role.tools),
+            model=span.model,
+            executor=self._executor,
+            prompt_templates=EMPTY_PROMPT_TEMPLATES,
+            max_steps=role.max_steps,
+            planning_interval=role.planning_interval,
+            logger=SILENT,
+        )
+
+    def work(self, values: dict[str, Any], first_code: str | None = None) -> AgentResult:
+        """Steps until an answer or a hand-off. The task is in the log already."""
+        self.state, self._given_code = values, first_code
+        if first_code is not None:
+            self.planning_interval = None
+        self.run("")
+        return self._result
+
+    def run_cell(self, code: str) -> AgentResult:
+        self._executor.send_tools(self.tools)
+        step = self._executor.step = self._span.begin(0, "cell")
+        step.emit(ev.Reply(code=code))
+        return self._executor(code).output or AgentResult()
+
+    def initialize_system_prompt(self) -> str:
+        return self._opening[0].text
+
+    def _step_stream(self, memory_step: ActionStep) -> Generator[ActionOutput, None, None]:
+        self._span.stop.check()
+        step = self._span.begin(memory_step.step_number)
+        if self._given_code is not None:
+            code, self._given_code = self._given_code, None
+            step.emit(ev.Reply(code=code))
+            result = self._execute(step, code, self._prompt.say("edited"))
+        else:
+            reading = self._read(step)
+            result = (
+                self._without_code(step, reading) if reading.code is None else self._act(step, reading.code)
+            )
+        self._result = result or self._result
+        # Always text: smolagents imports torch to look at any other kind of answer.
+        yield ActionOutput(output="", is_final_answer=result is not None)
+
+    def _generate_planning_step(
+        self, task: str, is_first_step: bool, step: int
+    ) -> Generator[PlanningStep, None, None]:
+        opened = self._span.begin(step, "plan")
+        completion = self._think(opened, prefill="")
+        reading = read_reply(completion, ())
+        plan = reading.thought or reading.code or ""
+        opened.emit(ev.Reply(thought=plan, reasoning=reading.reasoning))
+        opened.end(observation=self._prompt.say("planned"))
+        yield PlanningStep([], None, plan, Timing(start_time=0))
+
+    def _handle_max_steps_reached(self, task: str) -> str:
+        step = self._span.begin(self.step_number, "last")
+        reading = self._read(step)
+        result = None
+        if reading.code and "final_answer" in reading.code:
+            result = self._act(step, reading.code)
+        elif reading.problem == "prose":
+            result = self._answer_in_prose(step, reading.thought)
+        else:
+            step.end(observation=self._prompt.say("unfinished"), notice="No steps were left, so nothing ran.")
+        if not result or not result.answer:
+            raise OutOfSteps(f"There was no answer within the limit of {self.max_steps} steps.")
+        self._result = replace(result, answer=result.answer.model_copy(update={"best_effort": True}))
+        return ""
+
+    def _read(self, step: OpenStep) -> ParsedReply:
+        reading = read_reply(self._think(step, self._prompt.prefill), self.tools)
+        step.emit(ev.Reply(thought=reading.thought, code=reading.code, reasoning=reading.reasoning))
+        return reading
+
+    def _think(self, step: OpenStep, prefill: str) -> Completion:
+        window = self._span.model.window
+        turns = self._turns(self._history.events)
+        if estimate_tokens(turns) > window * NEARLY_FULL:
+            turns = self._compact(int(window * AFTER_COMPACTION)) or turns
+        while True:
+            try:
+                return step.think(turns, prefill)
+            except ContextOverflow:
+                # The window is smaller than we were told.
+                if not (shorter := self._compact(estimate_tokens(turns[len(self._opening) :]) // 3)):
+                    raise
+                turns = shorter
+
+    def _compact(self, room: int) -> list[ChatTurn] | None:
+        def size(history: Sequence[ev.Event]) -> int:
+            return estimate_tokens(self._turns(history)[len(self._opening) :])
+
+        if not (compacted := compact(self._history.events, self._prompt, room, size)):
+            return None
+        self._span.emit(compacted)
+        return self._turns(self._history.events)
+
+    def _turns(self, history: Sequence[ev.Event]) -> list[ChatTurn]:
+        return self._opening + memory(
+            history, self._history.transcript.steps, self._prompt, self._read_pictures
+        )
+
+    def _read_pictures(self, files: Sequence[ev.Attachment]) -> tuple[bytes, ...]:
+        media, model = self._span.run.files.media, self._span.model
+        return tuple(
+            media.find(f.picture.stored).read_bytes() for f in files if f.picture and model.sees_pictures
+        )
+
+    def _without_code(self, step: OpenStep, reading: ParsedReply) -> AgentResult | None:
+        if reading.problem == "prose" and (self._reminded or self._prose_answers):
+            return self._answer_in_prose(step, reading.thought)
+        self._reminded = True
+        problem = reading.problem or "empty"
+        step.end(observation=self._prompt.say(problem), problem=problem, notice=NO_CODE[problem])
+        return None
+
+    def _answer_in_prose(self, step: OpenStep, prose: str) -> AgentResult:
+        step.end()
+        return AgentResult(prose, answer_of(prose, self._span.run.files))
+
+    def _act(self, step: OpenStep, code: str) -> AgentResult | None:
+        self._reminded = False
+        if not self._span.run.wants_approval():
+            return self._execute(step, code)
+        decision = self._span.run.await_decision(step.mark(ev.Waiting()), self._span.stop)
+        if decision.choice == "reject":
+            step.end(observation=self._prompt.say("rejected"), notice="You rejected this step.")
+            return None
+        if decision.choice == "edit":
+            return self._execute(step, decision.code, self._prompt.say("edited"))
+        return self._execute(step, code)
+
+    def _execute(self, step: OpenStep, code: str, note: str = "") -> AgentResult | None:
+        self._executor.step = step
+        result: AgentResult | None = self._executor(code, note).output
+        return result

@@ -1,0 +1,79 @@
+"""Tool calls from the sandbox: each runs in the server, and shows in its step."""
+
+import reprlib
+import time
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from stepglass.core import events as ev
+from stepglass.core.redaction import without_secrets
+from stepglass.loop.span import OpenStep
+from stepglass_tools.base.context import ToolContext, using
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.base.function import Function
+from stepglass_tools.base.stop import Stop, Stopped
+from stepglass_tools.formats.reading import tables_of
+
+# For helper agents, which nest their steps in the one that called them.
+calling_step: ContextVar[OpenStep] = ContextVar("calling_step")
+
+
+def describe(value: Any) -> str:
+    if hasattr(value, "shape") and value.shape:
+        return f"<{type(value).__name__} {' × '.join(map(str, value.shape))}>"
+    if hasattr(value, "getbands"):
+        return f"<image {value.width} × {value.height}>"
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = 300
+    return short.repr(value)
+
+
+class ToolDispatcher:
+    """Serves one step. Whatever is still running when the step ends is stopped."""
+
+    def __init__(self, step: OpenStep, tools: Mapping[str, Function]) -> None:
+        self._step, self.tools = step, tools
+        self.stop = Stop()
+
+    def __call__(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._step.span.run.context.copy().run(self._call, name, args, kwargs)
+
+    def _call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        step = self._step
+        tool: Callable[..., Any]
+        if name == "_tables_of":
+            name, tool = "tables", tables_of
+        elif name in self.tools:
+            tool = self.tools[name]
+        else:
+            raise ToolError(f"You have no tool {name}. Yours are: {', '.join(self.tools) or 'none'}.")
+        given = [describe(value) for value in args] + [f"{key}={describe(v)}" for key, v in kwargs.items()]
+        call = step.emit(ev.ToolCalled(name=name, arguments=", ".join(given)[:2000])).seq
+        began, problem = time.monotonic(), ""
+        calling_step.set(step)
+        try:
+            with using(self._context()):
+                return tool(*args, **kwargs)
+        except Stopped:
+            problem = "Stopped."
+            raise ToolError(problem) from None
+        except Exception as error:
+            named = "" if isinstance(error, ToolError | TypeError) else f"{type(error).__name__}: "
+            # A user's own tool may let a key slip into an error, in a URL for example.
+            problem = without_secrets(f"{named}{error}")[:4000] or type(error).__name__
+            raise (TypeError if isinstance(error, TypeError) else ToolError)(problem) from None
+        finally:
+            step.emit(ev.ToolReturned(call=call, seconds=time.monotonic() - began, error=problem))
+
+    def _context(self) -> ToolContext:
+        run = self._step.span.run
+        return ToolContext(
+            folder=run.files.work,
+            options=run.settings,
+            stop=self.stop,
+            progress=self._step.status,
+            isolate=partial(run.sandboxes.isolate, stop=self.stop),
+            ask=partial(self._step.ask, stop=self.stop),
+        )

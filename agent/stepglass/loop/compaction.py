@@ -1,0 +1,78 @@
+"""Near the model's window, old steps give way to a digest. No model is called for it."""
+
+from collections.abc import Callable, Sequence
+
+from stepglass.core import events as ev
+from stepglass.core import projections
+from stepglass.core.events import Event
+from stepglass.loop.context import current_task
+from stepglass.loop.prompt import Prompt
+from stepglass_tools.base.text import one_line
+
+VARIABLES_CHARS = 2000
+DIGEST_EVENTS = 2000  # steps further back than this would find no room in a digest
+
+
+def compact(
+    history: Sequence[Event], prompt: Prompt, room: int, size: Callable[[Sequence[Event]], int]
+) -> ev.Compacted | None:
+    """Drops enough for the memory's `size` to fit in `room` tokens. None where nothing more can go."""
+    done = max((e.upto for e in history if isinstance(e, ev.Compacted)), default=0)
+    starts = [e.seq for e in history if isinstance(e, ev.StepStarted | ev.Message) and e.seq > done]
+    if not any(isinstance(e, ev.Reply) and done < e.seq < starts[-1] for e in history if starts):
+        return None
+
+    task, recent = current_task(history), len(history) - DIGEST_EVENTS
+    telling = [e for n, e in enumerate(history) if n >= recent or e.type in ("message", "answer")]
+    newest_first = projections.variables(history)[::-1]
+    known = ", ".join(f"{v.name} ({v.type}, {v.size})" for v in newest_first)
+    if len(known) > min(VARIABLES_CHARS, room):
+        known = ", ".join(v.name for v in newest_first)[:room]
+
+    def cut_at(upto: int) -> ev.Compacted:
+        old = [e for e in telling if e.seq < upto and e is not task]
+        return ev.Compacted(
+            seq=history[-1].seq + 1,
+            upto=upto,
+            summary=prompt.say("compacted", digest=_digest(old, room), variables=known),
+        )
+
+    # The fewest steps to drop, by bisection. The last start is the step that is being asked for.
+    low, high = 0, len(starts) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if size([*history, cut_at(starts[middle])]) <= room:
+            high = middle
+        else:
+            low = middle + 1
+    return cut_at(starts[low])
+
+
+def _digest(old: Sequence[Event], budget: int) -> str:
+    """What the user said and was told comes first, then the newest steps, within `budget` bytes."""
+    talk, work = [], []
+    for event in old:
+        match event:
+            case ev.Message(text=text, files=files):
+                names = "".join(f" [{file.name}]" for file in files)
+                talk.append((event.seq, f"User: {one_line(text, 400)}{names}"))
+            case ev.Answer(text=text):
+                talk.append((event.seq, f"Answer: {one_line(text, 300)}"))
+            case ev.Reply(thought=thought, code=code):
+                work.append(
+                    (
+                        event.seq,
+                        f"Step: {one_line(thought, 120 if code else 500)} {one_line(code or '', 100)}",
+                    )
+                )
+            case ev.StepEnded(observation=text) if text:
+                work.append((event.seq, f"  {one_line(text, 200)}"))
+    first_then_newest = [*talk[:1], *reversed(talk[1:])]
+    kept = []
+    for lines, reserve in ((first_then_newest, budget // 2), (work[::-1], 0)):
+        for seq, line in lines:
+            if budget - len(line.encode()) < reserve:
+                break
+            budget -= len(line.encode())
+            kept.append((seq, line))
+    return "\n".join(line for _, line in sorted(kept))

@@ -1,0 +1,43 @@
+"""Everything that is said to a model comes from the templates in prompts/."""
+
+from collections.abc import Collection
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import StrictUndefined, Template
+
+from stepglass.models.contract import ChatTurn
+from stepglass_tools.base.function import Function
+
+
+@cache
+def _template(source: str) -> Template:
+    return Template(source, undefined=StrictUndefined)
+
+
+class Prompt:
+    def __init__(self, *names: str) -> None:
+        self._parts: dict[str, Any] = {}
+        for name in names:
+            self._parts |= yaml.safe_load((Path(__file__).parent / "prompts" / f"{name}.yaml").read_bytes())
+        self.prefill: str = self._parts["prefill"]
+
+    def say(self, part: str, **values: Any) -> str:
+        return _template(self._parts[part]).render(values).strip()
+
+    def opening(self, instruction: str, tools: Collection[Function], note: str) -> list[ChatTurn]:
+        """The turns with which every request of an agent begins."""
+        system = self.say("system", instruction=instruction, tools=list(tools), note=note, today=date.today())
+        turns = [ChatTurn("system", system)]
+        for example in self._parts["examples"]:
+            if example.get("needs") in (None, *(tool.name for tool in tools)):
+                turns += [ChatTurn("user", example["task"]), ChatTurn("assistant", example["reply"])]
+        return turns
+
+
+@cache
+def prompt_for(small: bool) -> Prompt:
+    return Prompt("default", "small") if small else Prompt("default")

@@ -1,0 +1,148 @@
+"""Reads a model's reply as it was meant: what it thought, and which code it wants run."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from stepglass.core.events import Problem
+from stepglass.loop.reply.blocks import OBSERVATION, Block, Parts
+from stepglass.loop.reply.calls import as_code, from_json, written_calls
+from stepglass.loop.reply.python import answers, is_action, names_in, parse
+from stepglass.models.contract import Completion, ToolCall
+
+FIRST_CODE_LINE = re.compile(
+    r"^(?:import \w|from [\w.]++ import |(?:def|class|for|while|with|if) .*:$|try:|@\w|[\w.]++\("
+    r"|[\w.]++(?:, ?\w++)*+ ?=)",
+    re.M,
+)
+THOUGHT_LABEL = re.compile(r"\A\**Thoughts?\**:\**")
+CODE_LABEL = re.compile(r"(?:^|(?<=[.!?] ))\**(?:Code|Action)\**:\**\Z", re.M)
+# How reasoning begins where the chat template has opened the think block, and only its end will show.
+MUSING = re.compile(r"\s*(?:Okay|Ok|Alright|Hmm+|Wait|So),|\s*(?:We need|We have|The user|Let me think)\b")
+HEADING = re.compile(OBSERVATION)
+RETRACTION = re.compile(
+    r"(?i)\b(?:wait|oops|actually|wrong|mistake|incorrect|correct(?:ed|ion)|fix(?:ed)?)\b"
+)
+
+
+@dataclass(frozen=True)
+class ParsedReply:
+    thought: str = ""  # the prose before the code; all of it where there is no code
+    code: str | None = None
+    reasoning: str = ""
+    problem: Problem | None = None  # None where there is code
+
+
+def read_reply(completion: Completion, tools: Collection[str]) -> ParsedReply:
+    parts = Parts(completion.text, tools)
+    reasoning = "\n\n".join(filter(None, map(str.strip, [completion.reasoning, *parts.reasoning])))
+    prose = "".join(parts.prose).strip()
+    thought, code, problem = _action(parts, prose, completion.tool_calls, tools)
+    if completion.cut_off or (parts.still_thinking and not code):
+        code, problem = "", "cut_off"
+    if not code:
+        return ParsedReply(
+            _unlabelled(prose), None, reasoning, problem if prose or problem != "prose" else "empty"
+        )
+    return ParsedReply(CODE_LABEL.sub("", _unlabelled(thought)).rstrip(), code, reasoning)
+
+
+def invented_observation() -> Callable[[str], bool]:
+    """A watcher for one stream: fed each piece, it says when the model has begun to make up a result."""
+    pieces: list[str] = []
+    tail, length, read, due = "", 0, 0, False
+
+    def watch(piece: str) -> bool:
+        nonlocal tail, length, read, due
+        pieces.append(piece)
+        length += len(piece)
+        recent = tail + piece
+        if "bservation" in recent:
+            due |= any(found.end() > len(tail) for found in HEADING.finditer(recent))
+        tail = recent[-30:]
+        # The allowance keeps the work linear for a reply that is full of the word.
+        if not due or read > 8 * length + 20_000:
+            return False
+        read, due = read + length, False
+        parts = Parts("".join(pieces), finished=False)
+        return parts.invented and bool(parts.reasoning or not MUSING.match(parts.text))
+
+    return watch
+
+
+def _unlabelled(prose: str) -> str:
+    return THOUGHT_LABEL.sub("", prose.strip()).strip()
+
+
+def _action(
+    parts: Parts, prose: str, native: Sequence[ToolCall], tools: Collection[str]
+) -> tuple[str, str, Problem]:
+    """The thought, the code, and what the matter is if the code is empty. The clearest form wins."""
+
+    def before(block: Block) -> str:
+        return "".join(parts.prose[: block.after])
+
+    marked = [block for block in parts.blocks if block.kind == "python"]
+    if blocks := [block for block in marked if block.body]:
+        return before(blocks[0]), _joined(blocks, parts), "cut_off"
+    if native:
+        return prose, *_called(native, tools)
+    if blocks := [block for block in parts.blocks if block.kind == "call"]:
+        if is_action(blocks[0].body.strip(), tools):
+            return before(blocks[0]), blocks[0].body.strip(), "empty"
+        calls = [call for block in blocks for call in written_calls(block.body)]
+        whole = blocks[-1].closed or from_json(blocks[-1].body)
+        return (before(blocks[0]), *_called(calls, tools)) if whole else ("", "", "cut_off")
+    for kind in ("", "inline"):
+        if blocks := [block for block in parts.blocks if block.kind == kind and _meant_to_run(block, tools)]:
+            return before(blocks[0]), _joined(blocks, parts), "cut_off"
+    data = next((block for block in parts.blocks if block.kind in ("json", "tool_call", "")), None)
+    thought, code = _in_json(data.body if data else prose, tools)
+    if code:
+        return thought or (before(data) if data else ""), code, "empty"
+    start = FIRST_CODE_LINE.search(prose)
+    if start and not parts.blocks and is_action(prose[start.start() :], tools):
+        return prose[: start.start()], prose[start.start() :], "empty"
+    return "", "", "empty" if marked else "prose"
+
+
+def _joined(blocks: list[Block], parts: Parts) -> str:
+    """The blocks as one program, up to the answer. Empty if the model broke off in one of them."""
+    bodies: dict[str, None] = {}
+    names: set[str] = set()
+    for block, following in zip_longest(blocks, blocks[1:]):
+        tree = parse(block.body)
+        if not tree and not block.closed:
+            return ""
+        if tree and answers(tree):
+            if following and RETRACTION.search("".join(parts.prose[block.after + 1 : following.after])):
+                continue
+            # An answer that uses nothing of the code before it is a guess at what that code will print.
+            if "print" not in names or names & names_in(tree) - {"print", "final_answer"}:
+                bodies[block.body] = None
+            break
+        bodies[block.body] = None
+        names |= names_in(tree) if tree else set()
+    return "\n\n".join(bodies)
+
+
+def _called(calls: Sequence[ToolCall], tools: Collection[str]) -> tuple[str, Problem]:
+    codes = [as_code(call, tools) for call in calls]
+    if None in codes:
+        return "", "unknown_tool"
+    return "\n".join(filter(None, codes)) if all(codes) else "", "empty"
+
+
+def _in_json(text: str, tools: Collection[str]) -> tuple[str, str]:
+    value = from_json(text)
+    if isinstance(value, dict) and isinstance(code := value.get("code"), str):
+        planned = "thought" in value and parse(code)
+        if planned or is_action(code, tools):
+            return str(value.get("thought", "")), code.strip()
+    return "", _called(written_calls(text), tools)[0]
+
+
+def _meant_to_run(block: Block, tools: Collection[str]) -> bool:
+    mistyped = "final_answer(" in block.body and not from_json(block.body)
+    return mistyped or is_action(block.body, tools)

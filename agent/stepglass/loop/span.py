@@ -1,0 +1,97 @@
+"""One agent's part in a run, and one step of it: the places from which events come."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from stepglass.core import events as ev
+from stepglass.core.log import E
+from stepglass.loop.reply.reading import invented_observation
+from stepglass.loop.run import Run
+from stepglass.models.complete import complete, estimate_tokens
+from stepglass.models.contract import ChatTurn, Completion, Model, Request, Usage
+from stepglass_tools.base.stop import Stop, Stopped
+
+
+@dataclass(frozen=True)
+class Span:
+    run: Run
+    started: ev.AgentStarted
+    model: Model
+    stop: Stop
+
+    @property
+    def is_helper(self) -> bool:
+        return bool(self.started.span)
+
+    def emit(self, event: E) -> E:
+        return self.run.emit(event.model_copy(update={"span": self.started.seq}))
+
+    def begin(self, number: int, kind: Any = "code") -> "OpenStep":
+        return OpenStep(self, self.emit(ev.StepStarted(number=number, kind=kind)).seq)
+
+
+@dataclass
+class OpenStep:
+    span: Span
+    id: int
+    began: float = field(default_factory=time.monotonic)
+    ended: bool = False
+
+    def mark(self, event: E) -> E:
+        return event.model_copy(update={"span": self.span.started.seq, "step": self.id})
+
+    def emit(self, event: E) -> E:
+        return event if self.ended else self.span.run.emit(self.mark(event))
+
+    def status(self, text: str, until: float | None = None) -> None:
+        self.emit(ev.Status(text=text, until=until))
+
+    def end(self, **fields: Any) -> None:
+        self.emit(ev.StepEnded(seconds=time.monotonic() - self.began, **fields))
+        self.ended = True
+
+    def think(self, turns: Sequence[ChatTurn], prefill: str = "") -> Completion:
+        """The step's own model call, which streams to the user."""
+        return self._call(
+            self.span.model,
+            Request(turns, self.span.stop, self.status, prefill),
+            lambda text, reasoning: self.emit(ev.Delta(text=text, reasoning=reasoning)),
+            lambda: self.emit(ev.Delta(restart=True)),
+            invented_observation,
+        )
+
+    def ask(self, prompt: str, pictures: Sequence[bytes], stop: Stop) -> str:
+        """A tool's model call."""
+        model = self.span.run.vision(self.span.model) if pictures else self.span.model
+        request = Request([ChatTurn("user", prompt, tuple(pictures))], stop, self.status)
+        text = self._call(model, request, lambda text, reasoning: None, lambda: None).text
+        return text.rpartition("</think>")[2].strip()
+
+    def _call(
+        self, model: Model, request: Request, on_delta: Callable[[str, str], object], *watchers: Any
+    ) -> Completion:
+        run, streamed = self.span.run, []
+
+        def note(text: str, reasoning: str) -> None:
+            streamed.append(text + reasoning)
+            on_delta(text, reasoning)
+
+        def spend(usage: Usage) -> None:
+            run.spend(self.mark(ev.Spent(agent=self.span.started.agent, **asdict(usage))))
+
+        run.before_model_call()
+        try:
+            completion = complete(model, request, note, *watchers)
+        except Stopped:
+            if streamed:  # a provider bills a reply that was stopped
+                spend(
+                    Usage(
+                        estimate_tokens(request.turns),
+                        estimate_tokens([ChatTurn("assistant", "".join(streamed))]),
+                    )
+                )
+            raise
+        spend(completion.usage)
+        return completion

@@ -1,0 +1,91 @@
+"""One whole reply from a model, with retries."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from itertools import count
+
+from stepglass.models import catalog
+from stepglass.models.contract import ChatTurn, Completion, Model, ModelError, Request, ToolCall, Usage
+from stepglass.models.faults import TransientError
+
+FIRST_WAIT = 0.5  # seconds; it doubles
+LONGEST_WAIT = 120
+PICTURE_TOKENS = 1600
+TURN_TOKENS = 5
+# Digits and marks are often a token each, and letters three or more to the token.
+LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ " + bytes(range(128, 256))
+
+Watcher = Callable[[str], bool]
+
+
+def complete(
+    model: Model,
+    request: Request,
+    on_delta: Callable[[str, str], None],
+    on_restart: Callable[[], None],
+    end_at: Callable[[], Watcher] | None = None,
+) -> Completion:
+    """Raises ModelError, ContextOverflow or Stopped.
+
+    `on_delta(text, reasoning)` gets the stream, and `on_restart()` says that a retry discards it. `end_at`
+    makes a watcher for each attempt, which is fed the text and returns True to end the reply there.
+    """
+    for attempt in count(1):
+        try:
+            return _attempt(model, request, on_delta, end_at() if end_at else None)
+        except TransientError as fault:
+            sentence = str(fault).removesuffix(".")
+            if attempt >= fault.tries:
+                raise ModelError(f"{sentence} (tried {attempt} times).") from None
+            if (fault.wait or 0) > LONGEST_WAIT:
+                raise ModelError(f"{sentence}, and asks for a wait of {fault.wait:,.0f} seconds.") from None
+            # Uneven, so that conversations that failed together do not return together.
+            backoff = FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
+            wait = backoff if fault.wait is None else fault.wait
+        on_restart()
+        request.status(f"{sentence}. Trying again", time.time() + wait)
+        try:
+            request.stop.sleep(wait)
+        finally:
+            request.status("", None)
+    raise AssertionError
+
+
+def estimate_tokens(turns: Sequence[ChatTurn]) -> int:
+    """Cheap, and more likely too high than too low."""
+    return sum(TURN_TOKENS + _tokens(turn.text) + PICTURE_TOKENS * len(turn.pictures) for turn in turns)
+
+
+def _tokens(text: str) -> int:
+    data = text.encode(errors="replace")
+    marks = len(data.translate(None, LETTERS))
+    extra_bytes = len(data) - len(text)  # two for a Japanese character
+    return round(marks + (len(text) - marks) / 4 + extra_bytes / 2 + 0.49)
+
+
+def _attempt(
+    model: Model, request: Request, on_delta: Callable[[str, str], None], watch: Watcher | None
+) -> Completion:
+    texts, thoughts = [], []
+    calls: tuple[ToolCall, ...] = ()
+    cut_off, usage = False, Usage()
+    request.stop.check()
+    with closing(model.stream(request)) as chunks:
+        for chunk in chunks:
+            calls += chunk.tool_calls
+            cut_off |= chunk.cut_off
+            usage = chunk.usage or usage
+            if chunk.text or chunk.reasoning:
+                texts.append(chunk.text)
+                thoughts.append(chunk.reasoning)
+                on_delta(chunk.text, chunk.reasoning)
+                if watch and chunk.text and watch(chunk.text):
+                    break
+    text, reasoning = "".join(texts), "".join(thoughts)
+    if not usage.input:
+        read = estimate_tokens(request.turns)
+        written = usage.output or _tokens(text + reasoning + "".join(call.arguments for call in calls))
+        usage = Usage(read, written, cost=catalog.cost(model.id, read, written))
+    return Completion(text, reasoning, calls, cut_off, usage)

@@ -1,0 +1,98 @@
+"""What the rest of the program knows of a model, wherever it runs."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from stepglass_tools.base.stop import Stop
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_VISION_MODEL = "local/HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    id: str
+    api_base: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # temperature, aws_region_name…
+    window: int | None = None  # in tokens, where the provider's figure is unknown or wrong
+    # A visitor's own key or endpoint: no credential of the server's may be used in its place, and
+    # api_base is held to public addresses and `allow_hosts`.
+    visitor: bool = False
+    allow_hosts: str = ""
+
+
+@dataclass(frozen=True)
+class ChatTurn:
+    role: Literal["system", "user", "assistant"]
+    text: str
+    pictures: tuple[bytes, ...] = ()  # PNG or JPEG
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    output: int = 0
+    cached: int = 0  # the part of input that the provider had cached
+    cost: float | None = None  # in dollars, where the price is known
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    cut_off: bool = False  # by the token limit
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Request:
+    turns: Sequence[ChatTurn]
+    stop: Stop
+    # status(text, until): a passing line for the user, and the time.time() that it counts down to.
+    status: Callable[[str, float | None], None] = lambda text, until: None
+    # Begins the reply for a small model, and comes back as the reply's first text. Others ignore it.
+    prefill: str = ""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()  # whole calls
+    cut_off: bool = False
+    usage: Usage | None = None  # for the whole request
+
+
+class ModelError(Exception):
+    """One clear sentence for the user, with no key in it."""
+
+
+class ContextOverflow(ModelError):
+    pass
+
+
+class Model(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def window(self) -> int: ...
+
+    @property
+    def sees_pictures(self) -> bool: ...
+
+    @property
+    def small(self) -> bool:
+        """Whether it needs the prompt for small models."""
+
+    def stream(self, request: Request) -> Generator[Chunk, None, None]:
+        """One attempt. Closing the generator ends the request; `request.stop` raises Stopped."""

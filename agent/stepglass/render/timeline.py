@@ -1,0 +1,211 @@
+"""Events as small changes to the page, which static/timeline.js applies. A change never resends history."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from html import escape
+from typing import Any
+
+from stepglass.core import events as ev
+from stepglass.core.transcript import Transcript
+from stepglass.core.types import Failure, Table
+from stepglass.loop.output import shorten
+from stepglass.render import markup
+
+# (operation, slot, argument). Slots are the elements with a data-slot; "" is the timeline itself.
+Patch = tuple[str, str, Any]
+ERROR_CHARS = 20_000
+
+
+def _button(action: str, label: str, step: int = 0, primary: bool = False) -> str:
+    style = ' class="primary"' if primary else ""
+    return f'<button data-do="{action}" data-step="{step}"{style}>{label}</button>'
+
+
+def _note(text: str, style: str = "") -> str:
+    return f'<div class="sg-note {style}">{escape(text)}</div>'
+
+
+def _error(failure: Failure) -> str:
+    where = f" <small>line {failure.line}</small>" if failure.line else ""
+    parts = (("message", failure.message), ("trace", failure.traceback), ("hint", failure.hint))
+    body = "".join(
+        f'<div class="{style}">{escape(shorten(text, ERROR_CHARS))}</div>' for style, text in parts
+    )
+    return f'<details class="sg-error" open><summary>{escape(failure.kind)}{where}</summary>{body}</details>'
+
+
+class Timeline:
+    def __init__(self, media_url: Callable[[ev.Media], str], file_url: Callable[[str], str | None]) -> None:
+        self._media_url, self._file_url = media_url, file_url
+        self._transcript = Transcript()
+
+    def skip(self, events: Iterable[ev.Event]) -> None:
+        """Takes note of events that the page has drawn already."""
+        for event in events:
+            self._transcript.add(event)
+
+    def patches(self, events: Iterable[ev.Event]) -> list[Patch]:
+        patches: list[Patch] = []
+        facts: dict[str, Any] = {}
+        for event in events:
+            self._transcript.add(event)
+            for operation, slot, argument in self._draw(event):
+                if operation == "fact":
+                    facts[slot] = argument
+                elif operation == "text" and patches and patches[-1][:2] == (operation, slot):
+                    patches[-1] = (operation, slot, patches[-1][2] + argument)
+                else:
+                    patches.append((operation, slot, argument))
+        return patches + [("fact", name, value) for name, value in facts.items()]
+
+    def _draw(self, event: ev.Event) -> Iterator[Patch]:
+        span = self._transcript.spans.get(event.span)
+        home = f"{span.seq}.steps" if span and span.span else ""
+        match event:
+            case ev.Message(text=text, files=files):
+                attached = "".join(self._item(file.original) for file in files)
+                words = f'<div class="words" dir="auto">{escape(text)}</div>'
+                yield "add", "", f'<div class="sg-user">{words}<div class="sg-items">{attached}</div></div>'
+            case ev.AgentStarted(seq=seq) if span:
+                title = (
+                    f"<summary><b>{escape(event.agent)}</b><span>{escape(event.task[:2000])}</span></summary>"
+                )
+                steps = f'<div class="sg-steps" data-slot="{seq}.steps"></div>'
+                yield "add", f"{event.step}.work", f'<details class="sg-helper" open>{title}{steps}</details>'
+            case ev.Resumed():
+                yield "settle", "", None
+            case ev.StepStarted():
+                yield "add", home, self._card(event)
+            case ev.InStep():
+                yield from self._draw_in_step(event, nested=bool(home))
+            case ev.Compacted(summary=summary):
+                title = "<summary>Earlier steps were compacted to fit the model’s window</summary>"
+                yield "add", home, f'<details class="sg-note">{title}{escape(summary)}</details>'
+            case ev.Transfer(to=to):
+                yield (
+                    "add",
+                    "",
+                    _note(f"{span.agent if span else 'You'} handed the conversation to {to}.", "transfer"),
+                )
+                yield "fact", "active_agent", to
+            case ev.Notice(text=text):
+                yield "add", home, _note(text, "warning")
+            case ev.AgentEnded(text=text) if home:
+                style = "failed" if event.failed else ""
+                yield "add", home, f'<div class="sg-report {style}">{escape(shorten(text, 3000))}</div>'
+                yield "settle", home, None
+            case ev.Answer():
+                yield "add", "", self._answer(event)
+                yield "settle", "", None
+            case ev.Ended(reason=reason):
+                if reason != "done":
+                    again = "" if self._transcript.in_cell else _button("continue", "Continue")
+                    yield (
+                        "add",
+                        "",
+                        f'<div class="sg-ended {reason}" role="status">{escape(event.text)}{again}</div>',
+                    )
+                yield "settle", "", None
+
+    def _draw_in_step(self, event: ev.InStep, nested: bool) -> Iterator[Patch]:
+        step = event.step
+        match event:
+            case ev.Delta(restart=True):
+                yield "set", f"{step}.draft", ""
+                yield "set", f"{step}.reasoning", ""
+            case ev.Delta(text=text, reasoning=reasoning):
+                if reasoning:
+                    yield "text", f"{step}.reasoning", reasoning
+                if text:
+                    yield "text", f"{step}.draft", text
+            case ev.Status(text=text, until=until):
+                yield "status", f"{step}.status", [text, until and until - event.time]
+            case ev.Spent():
+                agents = {agent: str(total) for agent, total in self._transcript.by_agent.items()}
+                yield "fact", "spent", {"total": str(self._transcript.total), "agents": agents}
+            case ev.Reply(thought=thought, code=code):
+                edit = "" if nested else _button("edit", "Edit", step)
+                said = markup.markdown(thought, self._file_url) if thought else ""
+                yield "set", f"{step}.draft", ""
+                yield "set", f"{step}.reasoning", escape(event.reasoning)
+                yield "set", f"{step}.thought", said
+                if code is not None:
+                    yield "set", f"{step}.source", markup.code_block(code, buttons=edit)
+            case ev.Waiting():
+                choices = _button("run", "Run", step, True) + _button("amend", "Edit", step)
+                choices += _button("reject", "Reject", step)
+                yield (
+                    "set",
+                    f"{step}.ask",
+                    f'<div class="sg-approve"><span>Run this code?</span>{choices}</div>',
+                )
+            case ev.Decided(choice=choice):
+                yield "set", f"{step}.ask", ""
+                if choice == "edit":
+                    yield "set", f"{step}.source", markup.code_block(event.code)
+            case ev.Output(text=text):
+                yield "text", f"{step}.head", text
+            case ev.Tail(text=text):
+                yield "put", f"{step}.tail", text
+            case ev.Shown(item=item):
+                yield "add", f"{step}.shown", self._item(item)
+            case ev.ToolCalled(seq=seq):
+                call = f"<code><b>{escape(event.name)}</b>({escape(event.arguments)})</code>"
+                yield (
+                    "add",
+                    f"{step}.work",
+                    f'<div class="sg-call">{call}<span data-slot="{seq}.took"></span></div>',
+                )
+            case ev.ToolReturned(error=error):
+                problem = f"<em>{escape(error)}</em>" if error else ""
+                yield "set", f"{event.call}.took", f"<small>{event.seconds:.2f} s</small>{problem}"
+            case ev.StepEnded():
+                yield from self._end_step(event, nested)
+
+    def _end_step(self, event: ev.StepEnded, nested: bool) -> Iterator[Patch]:
+        step, failure = event.step, event.failure
+        total = self._transcript.steps[step].total
+        tokens = f" · tokens: {total}" if total else ""
+        yield "put", f"{step}.meta", f"{event.seconds:.1f} s{tokens}"
+        if event.tail:
+            yield "put", f"{step}.tail", event.tail
+        if failure or event.notice:
+            notice = _note(event.notice, "warning") if event.notice else ""
+            yield "add", f"{step}.shown", (_error(failure) if failure else "") + notice
+        yield "end", str(step), {"failed": bool(failure), "line": failure and failure.line}
+        if event.variables is not None and not nested:
+            yield "fact", "variables", [asdict(variable) for variable in event.variables]
+
+    def _card(self, event: ev.StepStarted) -> str:
+        def slot(name: str, tag: str = "div") -> str:
+            return f'<{tag} class="sg-{name}" data-slot="{event.seq}.{name}"></{tag}>'
+
+        step = self._transcript.steps[event.seq]
+        agent = "" if event.kind == "cell" else escape(step.span.agent)
+        return (
+            f'<details class="sg-step running {event.kind}" data-slot="{event.seq}" open>'
+            f'<summary><i></i><b>{step.title}</b><span class="agent">{agent}</span>'
+            f"{slot('meta', 'span')}</summary>"
+            f'<details class="sg-think"><summary>Reasoning</summary>{slot("reasoning")}</details>'
+            f"{slot('draft')}{slot('thought')}{slot('source')}{slot('ask')}{slot('work')}"
+            f'<div class="sg-log">{slot("head", "span")}{slot("tail", "span")}</div>'
+            f"{slot('shown')}{slot('status')}</details>"
+        )
+
+    def _item(self, item: ev.Media | Table) -> str:
+        return markup.table(item) if isinstance(item, Table) else markup.media(item, self._media_url(item))
+
+    def _answer(self, answer: ev.Answer) -> str:
+        label = "Best answer at the step limit" if answer.best_effort else "Answer"
+        if answer.markdown:
+            words = markup.markdown(answer.text, self._file_url)
+        else:
+            style = "words lines" if "\n" in answer.text else "words"
+            words = "" if answer.only_items else f'<div class="{style}">{escape(answer.text)}</div>'
+        kind = "sg-answer best-effort" if answer.best_effort else "sg-answer"
+        copy = f'<button data-do="copy" data-text="{escape(answer.text)}">Copy</button>'
+        items = "".join(map(self._item, answer.items))
+        return (
+            f'<div class="{kind}"><header>{label}{copy}</header>'
+            f'{words}<div class="sg-items">{items}</div></div>'
+        )

@@ -1,0 +1,141 @@
+"""A conversation that runs on a node. This process keeps a copy of its log."""
+
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stepglass.core import events as ev
+from stepglass.core.errors import Refused
+from stepglass.core.files import Files
+from stepglass.core.log import Feed, Log
+from stepglass.core.options import Access, Options
+from stepglass.core.types import Table
+from stepglass.runtime.cluster.nodes import NodeLost, Nodes, wait_for
+from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
+from stepglass.runtime.services import Services
+from stepglass.sandbox.contract import Picture
+
+MOST_MOVES = 2  # a run that outlives two nodes may be what kills them
+# A network file system keeps a dead machine's lock for about this long.
+MOVING_SECONDS = 120
+
+
+class RemoteConversation(Conversation):
+    def __init__(self, services: Services, nodes: Nodes, id: str, options: Options) -> None:
+        self.id, self.options = id, options
+        self.files = Files(services.settings.data, id)
+        self.files.create()
+        self.feed = Feed(services.store.load(id))
+        self.used = time.monotonic()
+        self.node: Any = None
+        self._services, self._nodes = services, nodes
+        self._lock = threading.RLock()
+        self._retries: list[Access] = []  # an entry for each move that the run may still make
+        self._stopped = False
+        self.feed.watch(partial(_drop_keys_at_end, self._retries))
+
+    def recover(self, access: Access | None = None) -> None:
+        if self.busy:
+            self._call("recover", access)
+
+    def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        settings = self._services.settings
+        check_message(text, files, settings.message_chars, settings.upload_mb)
+        with tempfile.TemporaryDirectory(dir=self.files.root) as shared:
+            copies = [Path(shutil.copy(path, tempfile.mkdtemp(dir=shared))) for path in files]
+            return self._start("ask", text, copies, access)
+
+    def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
+        return self._start("resume", code, access)
+
+    def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
+        return self._start("run_cell", code, access)
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self.busy and (node := self.node):
+            node.call.remote(self.id, len(self.feed.events), "stop", ())
+
+    def decide(self, decision: ev.Decided) -> None:
+        self._call("decide", decision)
+
+    def configure(self, options: Options) -> None:
+        self._call("configure", options)
+        self.options = options
+
+    def transfer_to_root(self) -> None:
+        self._call("transfer_to_root")
+
+    def preview(self, name: str) -> Picture | Table | str:
+        shown: Picture | Table | str = self._call("preview", name)
+        return shown
+
+    def release_worker(self) -> None:
+        with self._lock:
+            if self.node and not self.busy:
+                node, self.node = self.node, None
+                with suppress(NodeLost):
+                    wait_for(node.evict.remote(self.id))
+
+    def reread(self) -> None:
+        if self.busy:
+            self.feed.catch_up(self._services.store.load(self.id, len(self.feed.events)))
+
+    def move(self, dead: Any) -> None:
+        """Its node has died: the run goes on elsewhere, from what is stored."""
+        deadline = time.monotonic() + MOVING_SECONDS
+        with self._lock:
+            if self.node is not dead:
+                return
+            access = self._retries.pop() if self._retries else None
+            while True:
+                self.node = None
+                try:
+                    self.reread()
+                    self.recover(None if self._stopped else access)
+                    return self.stop() if self._stopped else None
+                except Refused as refusal:
+                    if time.monotonic() > deadline:
+                        return self._give_up(ev.Ended(reason="interrupted", text=str(refusal)))
+                    time.sleep(1)
+
+    def _give_up(self, last: ev.Ended) -> None:
+        self.node = None
+        try:
+            last = Log(self._services.store, self.id).add(last)
+        except Refused:  # the store is gone too, and followers must still be let go
+            last = last.model_copy(update={"seq": len(self.feed.events) + 1})
+        self.feed.catch_up([last])
+
+    def _start(self, method: str, *arguments: Any) -> int:
+        with self._lock:
+            self._stopped = self._stopped and self.busy
+            try:
+                after: int = self._call(method, *arguments)
+            except Refused:
+                self.release_worker()  # so that the next try may find a node with room
+                raise
+            self._retries[:] = [arguments[-1]] * MOST_MOVES if self.busy and method != "run_cell" else []
+        return after
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        with self._lock:
+            self.node, self.used = self.node or self._nodes.pick(), time.monotonic()
+            result, events = wait_for(
+                self.node.call.remote(self.id, len(self.feed.events), method, arguments)
+            )
+            self.feed.catch_up(events)
+        if isinstance(result, Refused):
+            raise result
+        return result
+
+
+def _drop_keys_at_end(retries: list[Access], event: ev.Event) -> None:
+    if isinstance(event, ev.RunEnd):
+        retries.clear()

@@ -1,0 +1,73 @@
+"""What front ends know of a conversation, whether it runs in this process or on a cluster's node."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from stepglass.core import events as ev
+from stepglass.core.errors import Refused
+from stepglass.core.files import Files
+from stepglass.core.log import Feed
+from stepglass.core.options import Access, Options
+from stepglass.core.projections import is_running
+from stepglass.core.types import Table
+from stepglass.sandbox.contract import Picture
+
+NO_ACCESS = Access()
+
+
+class Conversation(Protocol):
+    id: str
+    options: Options
+    files: Files
+    feed: Feed
+    used: float  # when it was last used, by time.monotonic()
+
+    @property
+    def busy(self) -> bool:
+        return is_running(self.feed.events)
+
+    def follow(self, after: int = 0) -> Iterator[ev.Event]:
+        """The events after that seq, until the run that is on has ended."""
+        return self.feed.follow(after)
+
+    def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        """Starts a run, and returns the seq after which its events come. So do the next two."""
+
+    def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
+        """Goes on with the last task, beginning with `code` if it is given."""
+
+    def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
+        """Runs the user's own code, and calls no model."""
+
+    def stop(self) -> None: ...
+
+    def decide(self, decision: ev.Decided) -> None: ...
+
+    def configure(self, options: Options) -> None: ...
+
+    def transfer_to_root(self) -> None: ...
+
+    def preview(self, name: str) -> Picture | Table | str: ...
+
+    def recover(self, access: Access | None = None) -> None:
+        """Marks a run that was cut off or, given its access, takes it up again."""
+
+    def release_worker(self) -> None:
+        """Gives up the worker, unless a run is on. The variables come back with the next step."""
+
+
+def check_message(text: str, files: Sequence[Path], most_chars: int, most_mb: int) -> None:
+    if not text.strip() and not files:
+        raise Refused("The message is empty.")
+    if len(text) > most_chars:
+        raise Refused(
+            f"The message has {len(text):,} characters, and the limit is {most_chars:,}. Attach it as a file."
+        )
+    for path in files:
+        if not path.is_file():
+            raise Refused(
+                f"{path} is a folder; attach its files." if path.is_dir() else f"There is no file {path}."
+            )
+        if path.stat().st_size > most_mb * 2**20:
+            raise Refused(f"{path.name} is over the limit of {most_mb} MB for a file.")

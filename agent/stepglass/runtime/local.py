@@ -1,0 +1,211 @@
+"""A conversation that runs in this process. A run has its own thread and outlives any request."""
+
+import errno
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stepglass.core import events as ev
+from stepglass.core import projections
+from stepglass.core.errors import Refused
+from stepglass.core.files import Files
+from stepglass.core.log import Log
+from stepglass.core.options import Access, Options
+from stepglass.core.redaction import without_secrets
+from stepglass.core.types import Table
+from stepglass.loop.agent import OutOfSteps
+from stepglass.loop.run import Run
+from stepglass.models.choose import open_model
+from stepglass.models.contract import Model, ModelError
+from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
+from stepglass.runtime.services import Services
+from stepglass.sandbox.contract import Picture
+from stepglass.teams.conversation_tools import ConversationTools
+from stepglass.teams.runner import TeamRunner
+from stepglass_tools.base.function import Function
+from stepglass_tools.base.stop import Stop, Stopped
+
+logger = logging.getLogger(__name__)
+MOVED = "The machine that ran this was lost. The run goes on from its last saved step."
+Work = Callable[[TeamRunner, str], ev.RunEnd]
+
+
+class LocalConversation(Conversation):
+    def __init__(self, services: Services, id: str, options: Options) -> None:
+        self.id, self.options = id, options
+        self.files = Files(services.settings.data, id)
+        self.files.create()
+        self.used = time.monotonic()
+        self._services = services
+        self.feed = self._log = Log(services.store, id)
+        self._sandbox = services.sandboxes.open(self.files.work.root, self.files.states)
+        self._tools = ConversationTools(services.registry, services.settings.allow_hosts)
+        self._run: Run | None = None
+        # Held by whoever uses the sandbox or starts a run.
+        self._lock = threading.RLock()
+        # Held during a run, so that another process can tell a live run from one that was cut off.
+        self._run_file_lock = FileLock(self.files.root / "running", timeout=0, thread_local=False)
+
+    def recover(self, access: Access | None = None) -> None:
+        with self._lock:
+            if self.busy and not self._run:
+                if access:
+                    self._log.add(ev.Notice(text=MOVED))
+                    self._launch(lambda: ev.Resumed(why="continue"), TeamRunner.answer, access)
+                    return
+                self._claim()
+                self._log.add(
+                    ev.Ended(reason="interrupted", text="This run was cut off when its server stopped.")
+                )
+                self._run_file_lock.release()
+
+    def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        check_message(text, files, self._services.settings.message_chars, self._services.settings.upload_mb)
+
+        def message() -> ev.Message:
+            attached = [self.files.attach(path, self._services.sandboxes.isolate) for path in files]
+            return ev.Message(text=text, files=tuple(attached))
+
+        return self._start(message, TeamRunner.answer, access)
+
+    def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
+        why = ev.Resumed(why="continue" if code is None else "edit")
+        return self._start(lambda: why, partial(TeamRunner.answer, first_code=code), access)
+
+    def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
+        return self._start(lambda: ev.Resumed(why="cell"), partial(TeamRunner.run_cell, code=code), access)
+
+    def stop(self) -> None:
+        if run := self._run:
+            run.stop.set()
+
+    def decide(self, decision: ev.Decided) -> None:
+        if not (run := self._run):
+            raise Refused("That step is not waiting for a decision.")
+        run.decide(decision)
+
+    def configure(self, options: Options) -> None:
+        self._services.registry.team(options.team)
+        self._services.store.configure(self.id, options)
+        before, self.options = self.options, options
+        if options.team != before.team and projections.last_transfer(self._log.events) and not self.busy:
+            self.transfer_to_root()
+
+    def transfer_to_root(self) -> None:
+        with self._lock:
+            self._must_be_idle()
+            self._log.add(ev.Transfer(to=self._services.registry.team(self.options.team).root))
+
+    def preview(self, name: str) -> Picture | Table | str:
+        with self._lock:
+            self._must_be_idle()
+            self.used = time.monotonic()
+            return self._sandbox.preview(name)
+
+    def release_worker(self) -> None:
+        with self._lock:
+            if not self.busy:
+                self._sandbox.release()
+                self._tools.close()
+
+    def _must_be_idle(self) -> None:
+        if self.busy:
+            raise Refused("The agent is still working. Wait for it, or press Stop.")
+
+    def _claim(self) -> None:
+        try:
+            self._run_file_lock.acquire()
+        except Timeout:
+            raise Refused(
+                "This conversation is running in another process. Open it when that has ended."
+            ) from None
+
+    def _start(self, opening: Callable[[], ev.Event], work: Work, access: Access) -> int:
+        with self._lock:
+            self._must_be_idle()
+            return self._launch(opening, work, access)
+
+    def _launch(self, opening: Callable[[], ev.Event], work: Work, access: Access) -> int:
+        runner = self.runner(access)
+        self._claim()
+        try:
+            self._run = runner.run
+            after = self._log.add(opening()).seq - 1
+        except BaseException as error:
+            self._run = None
+            self._run_file_lock.release()
+            if isinstance(error, OSError):
+                raise Refused(_explain(error)) from None
+            raise
+        self.used = time.monotonic()
+        threading.Thread(target=self._work, args=(work, runner), name="run", daemon=True).start()
+        return after
+
+    def runner(self, access: Access = NO_ACCESS) -> TeamRunner:
+        """The team, set up for a new run."""
+        services, options = self._services, self.options
+        team, model_policy = services.registry.team(options.team), services.model_policy
+        visitor_pays = model_policy.chosen(options.model, access).visitor
+
+        def charge(tokens: int) -> None:
+            if access.ticket:
+                services.store.charge(access.ticket, tokens)
+
+        def model_for(name: str) -> Model:
+            return services.model or open_model(
+                model_policy.for_agent(name, team.agents[name], options.model, access)
+            )
+
+        def notify(text: str) -> None:
+            if not any(isinstance(event, ev.Notice) and event.text == text for event in self._log.events):
+                run.emit(ev.Notice(text=text))
+
+        def tools_for(name: str, stop: Stop) -> list[Function]:
+            return self._tools.tools(options, name, access.hub_token, stop, notify)
+
+        vision = partial(model_policy.vision, visitor_pays=visitor_pays)
+        run = Run(
+            self._log,
+            self.files,
+            services.settings,
+            services.sandboxes,
+            lambda: self.options.approve,
+            charge,
+            vision,
+        )
+        return TeamRunner(team, run, self._sandbox, model_for, tools_for)
+
+    def _work(self, work: Work, runner: TeamRunner) -> None:
+        run = runner.run
+        try:
+            last = work(runner, runner.team.active_agent(projections.last_transfer(self._log.events)))
+        except Stopped:
+            last = run.halted or ev.Ended(reason="stopped", text="Stopped.")
+        except Exception as error:
+            last = ev.Ended(
+                reason="limit" if isinstance(error, OutOfSteps) else "failed", text=_explain(error)
+            )
+        with self._lock:
+            self._run, self.used = None, time.monotonic()
+            try:
+                run.emit(last)
+            except Refused as error:
+                run.emit(ev.Ended(reason="failed", text=str(error)))
+            finally:
+                self._run_file_lock.release()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, Refused | ModelError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Delete a conversation or free some space, then continue."
+    if isinstance(error, PermissionError):
+        return f"{error.filename} cannot be used: {error.strerror}."
+    logger.error("A run failed", exc_info=error)
+    return without_secrets(f"Stepglass itself failed: {type(error).__name__}: {error}")

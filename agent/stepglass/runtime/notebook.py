@@ -1,0 +1,83 @@
+"""What an exported notebook imports: the agent's tools, final_answer and parallel, inside Jupyter."""
+
+import ast
+import atexit
+import os
+import shutil
+from base64 import b64decode
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from stepglass.core.options import Options
+from stepglass.core.settings import load_settings
+from stepglass.loop.calls import ToolDispatcher
+from stepglass.runtime.app import LOCAL, App
+from stepglass.runtime.local import LocalConversation
+from stepglass_tools.base.document import Document
+from stepglass_tools.base.errors import ToolError
+
+NOTEBOOK_FOLDER = Path.cwd()
+
+
+class CellAnswered(BaseException):
+    pass
+
+
+class EndAtAnswer(ast.NodeTransformer):
+    """Lets final_answer end its cell without an error, as it ended its step."""
+
+    def visit_Module(self, cell: ast.Module) -> ast.Module:
+        called = [node.func for node in ast.walk(cell) if isinstance(node, ast.Call)]
+        enders = [
+            f for f in called if isinstance(f, ast.Name) and f.id in ("final_answer", "transfer_to_agent")
+        ]
+        for function in enders:
+            function.id = "_end_cell"  # code may have assigned to the name
+        if not enders:
+            return cell
+        wrapped = ast.parse("try:\n    pass\nexcept _Answered:\n    pass")
+        wrapped.body[0].body = cell.body  # type: ignore[attr-defined]
+        return ast.fix_missing_locations(wrapped)
+
+
+def start(agents: list[str], options: dict[str, Any]) -> None:
+    """Moves into a new working folder, and defines what those agents could call."""
+    from IPython.core.getipython import get_ipython
+    from IPython.display import display
+
+    os.chdir(NOTEBOOK_FOLDER)
+    app = App(load_settings())
+    atexit.register(app.close)
+    conversation = app.create(LOCAL, Options.model_validate(options))
+    assert isinstance(conversation, LocalConversation)
+    os.chdir(conversation.files.work.root)
+    print(f"Working folder: {Path.cwd()}")
+
+    def end_cell(answer: Any = None, **named: Any) -> None:
+        display(next(iter(named.values()), answer))
+        raise CellAnswered
+
+    def parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        with ThreadPoolExecutor(app.settings.parallel) as pool:
+            return list(pool.map(function, items))
+
+    def tool(calls: ToolDispatcher, name: str) -> Callable[..., Any]:
+        return lambda *args, **kwargs: calls(name, args, kwargs)
+
+    shell: Any = get_ipython()
+    for agent in agents:
+        calls = conversation.runner().calls_of(agent)
+        shell.push({name: tool(calls, name) for name in calls.tools})
+        Document.tables_of = tool(calls, "_tables_of")
+    shell.push({"final_answer": end_cell, "_end_cell": end_cell, "_Answered": CellAnswered})
+    shell.push({"parallel": parallel, "ToolError": ToolError})
+    shell.ast_transformers.append(EndAtAnswer())
+
+
+def attach(name: str, base64: str | None = None) -> None:
+    if base64 is None:
+        shutil.copyfile(NOTEBOOK_FOLDER / name, name)
+    else:
+        Path(name).write_bytes(b64decode(base64))

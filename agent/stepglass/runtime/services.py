@@ -1,0 +1,58 @@
+"""What the conversations of one process share."""
+
+import threading
+
+from stepglass.core.errors import Refused
+from stepglass.core.settings import Settings, named
+from stepglass.core.store import Store
+from stepglass.loop.prompt import prompt_for
+from stepglass.models.choose import is_embedded, prepare
+from stepglass.models.contract import Model
+from stepglass.models.embedded.model import embedded
+from stepglass.runtime.model_policy import ModelPolicy
+from stepglass.sandbox.manager import SandboxManager
+from stepglass.teams.registry import Registry
+from stepglass_tools.net.network import check_guard
+
+
+class Services:
+    def __init__(self, settings: Settings, sandboxes: SandboxManager, model: Model | None) -> None:
+        self.settings, self.sandboxes, self.model = settings, sandboxes, model
+        named(settings.agent_models, "STEPGLASS_AGENT_MODELS")
+        try:
+            settings.data.mkdir(parents=True, exist_ok=True, mode=0o700)
+        except OSError as error:
+            raise Refused(f"The data folder {settings.data} cannot be made: {error.strerror}.") from None
+        try:
+            check_guard()
+        except RuntimeError as error:
+            raise Refused(str(error)) from None
+        self.store = Store(settings)
+        self.registry = Registry(settings)
+        self.model_policy = ModelPolicy(settings)
+
+    def warm(self) -> None:
+        """Gets the default model ready in the background."""
+        threading.Thread(target=self._warm, name="warm", daemon=True).start()
+
+    def _warm(self) -> None:
+        choice = self.model_policy.owners(self.model_policy.default)
+        prepare(choice)
+        if is_embedded(choice.id):
+            model = embedded(choice)
+            model.warm(
+                prompt_for(model.small).opening("", self.registry.tools.values(), self.sandboxes.prompt_note)
+            )
+
+    def loading(self) -> str:
+        """How far the default model is, while it is not ready."""
+        return (
+            embedded(self.model_policy.owners(self.model_policy.default)).state
+            if is_embedded(self.model_policy.default)
+            else ""
+        )
+
+    def close(self) -> None:
+        self.registry.close()
+        self.sandboxes.close()
+        self.store.close()

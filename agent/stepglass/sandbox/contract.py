@@ -1,0 +1,68 @@
+"""What the rest of the program knows of a sandbox, whichever kind it is."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from stepglass.core.types import Failure, Table, Variable
+from stepglass_tools.base.stop import Stop
+
+MB = 2**20
+
+
+class SandboxError(Exception):
+    """There is no safe way to run code with these settings. The message is for the owner."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+
+
+@dataclass(frozen=True, repr=False)
+class Opaque:
+    """Stands for a value that cannot cross as data."""
+
+    type: str
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failure: Failure | None = None
+    stopped: bool = False
+    answered: bool = False  # the code called final_answer
+    answer: Any = None  # a figure arrives as a PIL image
+    transfer: str | None = None  # the code called transfer_to_agent with an accepted name
+    variables: tuple[Variable, ...] = ()
+    notice: str = ""  # for the model and the user: what was restored, and what was lost
+
+
+@dataclass(frozen=True)
+class Step:
+    """One piece of code, and where its effects go. The callbacks may come from any thread."""
+
+    key: int  # grows with each step of a conversation; the state after the step is saved under it
+    code: str
+    signatures: Mapping[str, str]  # the tools that this code may call: name -> "(query: str) -> list"
+    call: Callable[[str, tuple[Any, ...], dict[str, Any]], Any]  # blocks; an Exception is raised in the code
+    write: Callable[[str], None]  # stdout, stderr and the last expression, while the code runs
+    show: Callable[[Picture | Table], None]
+    stop: Stop
+
+
+class Sandbox(Protocol):
+    def run(self, step: Step) -> Outcome:
+        """Never raises for what the code does. Returns within a second of `step.stop`."""
+
+    def put(self, values: Mapping[str, Any]) -> None:
+        """Sets variables for the next step."""
+
+    def preview(self, name: str) -> Picture | Table | str:
+        """A look at one variable, between steps."""
+
+    def release(self) -> None:
+        """Finishes saving and gives up the worker. The next call starts another from the saved state."""

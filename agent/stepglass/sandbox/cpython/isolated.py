@@ -1,0 +1,41 @@
+"""Runs one function in a process of its own: how untrusted files are parsed."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from stepglass.sandbox.cpython.process import Process
+from stepglass.sandbox.cpython.step import BROKEN, failure_of
+from stepglass.sandbox.failures import OverLimit
+from stepglass.sandbox.watchdog import Watchdog
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.base.stop import Stop
+
+TICK = 0.05
+
+
+def run_isolated(
+    process: Process,
+    limits: Mapping[str, Any],
+    confined: bool,
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    stop: Stop | None,
+) -> Any:
+    watchdog = Watchdog(process.pid, None, limits, limits["parse_seconds"])
+    try:
+        file = getattr(sys.modules[function.__module__], "__file__", None)
+        job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__]
+        process.post(job, ["arguments", *arguments])
+        while not (message := process.poll(TICK)[1]):
+            if stop:
+                stop.check()
+            if kind := watchdog.passed():
+                raise OverLimit("ParseLimit" if kind == "TimeLimit" else kind, limits)
+    except BROKEN as error:
+        raise ToolError(f"It could not be read. {failure_of(error, process, limits).message}") from None
+    finally:
+        process.end_soon()
+    if message[0] != "result":
+        raise ToolError(str(message[-1])[:2000])
+    return message[-1]

@@ -1,0 +1,82 @@
+"""What a running step does to the server, in either kind of sandbox: output, tool calls and files."""
+
+import codecs
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from stepglass.sandbox.contract import Step
+from stepglass_tools.base.errors import ToolError
+
+WRITE_SECONDS = 1 / 30
+BLOCK = 4096
+SHOWN_BYTES = 16 * 1024  # the least that a picture or table counts as
+TRANSFER = "transfer_to_agent"
+
+
+class OutputBuffer:
+    """Passes printed text on: the first at once, then at most 30 times a second."""
+
+    def __init__(self, write: Callable[[str], None], most_bytes: float) -> None:
+        self.room = most_bytes
+        self._write = write
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._waiting: list[str] = []
+        self._due = 0.0
+
+    def add(self, data: bytes) -> None:
+        if data and self.room > 0:
+            self._waiting.append(self._decoder.decode(data[: int(self.room)]))
+        self.room -= len(data)
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def count(self, size: int) -> bool:
+        """Charges for a picture or table, and says whether there was room."""
+        self.room -= max(size, SHOWN_BYTES)
+        return self.room >= 0
+
+    def flush(self) -> None:
+        text, self._waiting = "".join(self._waiting), []
+        if text:
+            self._due = time.monotonic() + WRITE_SECONDS
+            self._write(text)
+
+
+def call_tool(step: Step, name: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[str | None, Any]:
+    """The kind of error and its message, or None and the result."""
+    if name not in step.signatures and name != "_tables_of":
+        return "ToolError", f"There is no tool {name} in this step."
+    try:
+        return None, step.call(name, tuple(args), kwargs)
+    except TypeError as error:
+        return "TypeError", str(error)
+    except ToolError as error:
+        return "ToolError", str(error)
+    except Exception as error:
+        return "ToolError", f"{type(error).__name__}: {error}"
+
+
+def transfer_target(args: list[Any], kwargs: dict[str, Any]) -> str:
+    return str(next(iter([*args, *kwargs.values()]), ""))
+
+
+def folder_bytes(folder: Path, enough: float) -> int:
+    """Stops counting soon after `enough`. Empty files count too, as they use up the disk's entries."""
+    total, folders = 0, [str(folder)]
+    while folders and total <= enough:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    with contextlib.suppress(FileNotFoundError):
+                        total += max(entry.stat(follow_symlinks=False).st_size, BLOCK)
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:  # nested too deep to be measured
+            return int(enough) + 1
+    return total

@@ -1,0 +1,211 @@
+"""One conversation's interpreter: runs steps, and saves its variables after each."""
+
+import builtins
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pickle import PickleBuffer
+from types import ModuleType
+from typing import Any, ClassVar, NoReturn
+
+from stepglass.core.types import Failure
+from stepglass.sandbox import variables
+from stepglass.sandbox.contract import MB
+from stepglass.sandbox.failures import OverLimit
+from stepglass.sandbox.protocol import wire
+from stepglass.sandbox.show import figure_of, shown
+from stepglass.sandbox.worker import cell, notebook, snapshot
+from stepglass.sandbox.worker.channel import Halt, ServerChannel, ToolProxy
+from stepglass.sandbox.worker.explain import explain
+from stepglass.sandbox.worker.imports import Imports
+from stepglass.sandbox.worker.restore import restore
+from stepglass_tools.base.document import Document
+from stepglass_tools.base.errors import ToolError
+
+OURS = ("final_answer", "parallel")
+THREAD_STACK = 4 * MB
+WIND_DOWN_SECONDS = 0.1
+
+
+def final_answer(answer: Any = None, *more: Any, **named: Any) -> NoReturn:
+    """Ends the run with this value."""
+    if more or named.keys() - {"value"}:
+        raise TypeError("final_answer(value) takes one value. Put several in a list or a dict.")
+    value = named.get("value", answer)
+    if (figure := figure_of(value)) is not None:
+        notebook.close(value := figure)  # or it would also be shown as left open
+    Worker.current.end_step("answer", value)
+
+
+def transfer_to_agent(*args: Any, **kwargs: Any) -> NoReturn:
+    ServerChannel.current.call("transfer_to_agent", args, kwargs)
+    Worker.current.end_step("transfer")
+
+
+def parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """function(item) for each item, side by side. The results are in order."""
+    pool = ThreadPoolExecutor(Worker.current.limits["parallel"])
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Worker:
+    current: ClassVar["Worker"]
+
+    def __init__(
+        self, receiver: wire.Receiver, limits: Mapping[str, Any], confined: bool, folder: str
+    ) -> None:
+        Worker.current = self
+        self.limits, self.confined = limits, confined
+        threading.stack_size(THREAD_STACK)
+        self.channel = ServerChannel(receiver, limits)
+        self.builtins = vars(builtins) | {
+            "final_answer": final_answer,
+            "parallel": parallel,
+            "display": notebook.display,
+            "input": notebook.no_input,
+            "ToolError": ToolError,
+            "__final_answer__": final_answer,
+            "__halt__": Halt,
+        }
+        self.without_tools = dict(self.builtins)
+        sys.modules["__main__"] = main = ModuleType("__main__")
+        self.namespace = vars(main)
+        self.namespace["__builtins__"] = self.builtins
+        self.imports = Imports()
+        self.blobs: dict[str, bytearray] = {}
+        self.saver = snapshot.Saver(limits["saved_value_mb"] * MB, limits["saved_states_mb"] * MB)
+        self.streams = sys.stdout, sys.stderr
+        self.folder = folder
+        self.ended = False
+        Document.tables_of = ToolProxy("_tables_of")
+        self._watch_threads()
+
+    def _watch_threads(self) -> None:
+        start, report = threading.Thread.start, threading.excepthook
+
+        def start_within_limit(thread: threading.Thread) -> None:
+            if threading.active_count() - 2 >= self.limits["threads"]:  # the main thread and the link's
+                raise OverLimit("ThreadLimit", self.limits)
+            start(thread)
+
+        setattr(threading.Thread, "start", start_within_limit)  # noqa: B010
+        threading.excepthook = lambda event: None if event.exc_type is Halt else report(event)
+
+    def serve(self) -> NoReturn:
+        while True:
+            self._handle(*self.channel.requests.get())
+
+    def _handle(self, request: str, *details: Any) -> None:
+        getattr(self, f"on_{request}")(*details)
+
+    def on_blob(self, name: str, size: int, offset: int, data: memoryview) -> None:
+        if not offset:
+            self.blobs[name] = bytearray(size)
+        self.blobs[name][offset : offset + len(data)] = data
+
+    def on_restore(self, index: bytes, version: int) -> None:
+        blobs, self.blobs = self.blobs, {}
+        self.imports, lost = restore(index, version, blobs, self.namespace)
+        self.channel.send("restored", lost)
+
+    def on_preview(self, name: str) -> None:
+        text = f"There is no variable {name}."
+        if name in self.namespace:
+            with contextlib.suppress(Exception):
+                if view := shown(self.namespace[name]):
+                    return self.channel.send("preview", notebook.as_data(view))
+            text = variables.preview_text(self.namespace[name])
+        self.channel.send("preview", text)
+
+    def on_run(
+        self, key: int, code: str, signatures: dict[str, str], values: dict[str, Any], stored: list[str]
+    ) -> None:
+        self.namespace.update(values)
+        values.clear()
+        self._offer(signatures)
+        sys.path_importer_cache.pop(self.folder, None)  # the code may have written a module
+        before = set(threading.enumerate())
+        failure = self._execute(f"{cell.PREFIX}{key}>", code, signatures)
+        self.channel.abandon_calls()
+        sys.stdout, sys.stderr = self.streams
+        # A step that ran out of memory or left threads running after a Stop is undone by a new worker.
+        spoiled = bool(failure and failure.kind == "MemoryLimit") or self.streams[0].closed
+        if self.channel.halted and not self.ended:
+            spoiled |= not _wound_down(set(threading.enumerate()) - before)
+        borrowed = self.imports.borrowed(self.namespace, self.folder)
+        own = {name: value for name, value in list(self.namespace.items()) if name not in borrowed}
+        listing = [vars(variable) for variable in variables.listed(own)]
+        self.channel.send("done", failure and vars(failure), listing, spoiled)
+        if not spoiled:
+            self._send_state(self.saver.save(self.namespace, self.imports, borrowed), set(stored))
+
+    def _offer(self, signatures: dict[str, str]) -> None:
+        """Tools are builtins of the code alone, so its variables hide them and never mix with them."""
+        for name in self.builtins.keys() - self.without_tools.keys() - signatures.keys():
+            del self.builtins[name]
+        self.builtins.update({name: ToolProxy(name, signature) for name, signature in signatures.items()})
+        self.builtins.update(
+            {n: v for n, v in self.without_tools.items() if n in OURS or n not in signatures}
+        )
+        if "transfer_to_agent" in signatures:
+            self.builtins["transfer_to_agent"] = transfer_to_agent
+        self.namespace.update(__builtins__=self.builtins, __name__="__main__")
+
+    def _execute(self, filename: str, code: str, signatures: dict[str, str]) -> Failure | None:
+        channel, failure = self.channel, None
+        self.ended = channel.halted = False
+        signal.signal(signal.SIGINT, channel.interrupt)
+        try:
+            try:
+                channel.running = True
+                notebook.display_result(cell.execute(code, filename, self.namespace, self.imports))
+            except Halt:
+                pass
+            except BaseException as error:
+                if not (isinstance(error, SystemExit) and not error.code):
+                    failure = explain(error, filename, signatures, self.limits, self.confined)
+            finally:
+                if self.ended:
+                    channel.halted = False
+                try:
+                    if channel.halted:
+                        notebook.drop_figures()
+                    else:
+                        notebook.show_figures()
+                except Exception as error:
+                    failure = failure or explain(error, filename, signatures, self.limits, self.confined)
+                channel.running = False
+        except Halt:
+            channel.running = False
+        return failure
+
+    def end_step(self, *message: Any) -> NoReturn:
+        if not self.ended:
+            self.channel.send_in_step(*message)
+            self.ended = True
+            main = threading.main_thread()
+            if threading.current_thread() is not main and main.ident and hasattr(signal, "pthread_kill"):
+                signal.pthread_kill(main.ident, signal.SIGINT)
+        raise Halt
+
+    def _send_state(self, saved: snapshot.Snapshot, stored: set[str]) -> None:
+        for name, data in saved.blobs.items():
+            if name not in stored:
+                for offset in range(0, len(data), MB):
+                    self.channel.send("blob", name, PickleBuffer(data[offset : offset + MB]))
+        self.channel.send("saved", PickleBuffer(saved.index), list(saved.blobs), saved.skipped)
+
+
+def _wound_down(threads: set[threading.Thread]) -> bool:
+    deadline = time.monotonic() + WIND_DOWN_SECONDS
+    for thread in threads:
+        with contextlib.suppress(RuntimeError):  # the Stop came while it was starting
+            thread.join(max(0, deadline - time.monotonic()))
+    return not any(thread.is_alive() for thread in threads)

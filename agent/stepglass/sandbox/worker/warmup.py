@@ -1,0 +1,24 @@
+"""A spare process goes through the motions of its job, to copy the memory pages that it will touch."""
+
+import contextlib
+import sys
+from typing import Any
+
+from stepglass.sandbox import variables
+from stepglass.sandbox.protocol import wire
+from stepglass.sandbox.worker import cell, notebook, snapshot
+from stepglass.sandbox.worker.imports import Imports
+
+PAGE = b"<title>A</title><p>Text</p><table><tr><th>a<th>b<tr><td>one<td>1,000<tr><td>two<td>2.5</table>"
+
+
+def warm_up(job: str) -> None:
+    if job == "work":
+        namespace: dict[str, Any] = {}
+        cell.execute("import os\nx = [len(str(1))]\nf'{x}'", "<rehearsal>", namespace, Imports())
+        notebook.show_figures()
+        wire.pack([vars(variable) for variable in variables.listed(namespace)])
+        snapshot.Saver(len(PAGE), len(PAGE)).save(namespace, Imports(), {})
+    elif parser := sys.modules.get("stepglass_tools.formats.parse"):
+        with contextlib.suppress(Exception):  # the real call reports what is wrong
+            wire.pack(parser.parse(PAGE, "a.html"))

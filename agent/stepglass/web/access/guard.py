@@ -1,0 +1,132 @@
+"""The middleware that every request passes first: it turns foreign pages away and identifies the visitor."""
+
+import json
+import os
+import secrets
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stepglass.core.settings import LOOPBACK, listed
+from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, identify, same_secret
+
+YEAR = 365 * 86_400
+UPLOAD, FILES = "/gradio_api/upload", ("/gradio_api/file=", "/gradio_api/file/")
+# Gradio's own routes that Stepglass does not use, and that would fetch or convert for a stranger.
+UNUSED = ("/gradio_api/proxy=", "/gradio_api/process_recording", "/gradio_api/deep_link")
+
+
+class RequestGuard:
+    def __init__(self, app: ASGIApp, policy: AccessPolicy) -> None:
+        self._app, self._policy, self._settings = app, policy, policy.app.settings
+        self._on_loopback = self._settings.on_loopback
+        self._bearer_login = secrets.token_urlsafe(32)
+        proxies = listed(self._settings.proxy_host.lower()) + listed(os.getenv("SPACE_HOST", ""))
+        self._proxies = [urlsplit(host if "//" in host else f"//{host}").hostname for host in proxies]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request = Request(scope)
+        same_origin = self._same_origin(request)
+        visitor = scope["visitor"] = identify(request, self._settings, self._policy.key, same_origin)
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if response := self._refusal(request, path, visitor, same_origin):
+            return await response(scope, receive, send)
+        self._accept_bearer(request)
+        # Gradio's password covers only Gradio's own routes.
+        if path.startswith("/stepglass/") and not await request.app.is_authenticated(Request(scope)):
+            return await JSONResponse({"detail": "Reload the page and enter the password."}, 401)(
+                scope, receive, send
+            )
+        room = self._most_bytes(path, visitor)
+        if int(request.headers.get("content-length", 0)) > room:
+            return await PlainTextResponse(_too_large(room), 413)(scope, receive, send)
+        arrived = status = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal arrived
+            message = await receive()
+            arrived += len(message.get("body", b""))
+            if arrived > room:
+                raise HTTPException(413, _too_large(room))
+            return message
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if path == "/":
+                    self._set_page_headers(MutableHeaders(scope=message), request, visitor)
+            elif path == UPLOAD and status == 200:
+                self._policy.uploads.record(json.loads(message["body"]), visitor)
+            await send(message)
+
+        await self._app(scope, receive_within_limit, send_and_note)
+
+    def _same_origin(self, request: Request) -> bool:
+        if (origin := request.headers.get("origin")) is None:
+            return True
+        host = origin.lower().partition("://")[2]
+        named = [request.headers.get("host", "").lower()]
+        if not self._on_loopback:
+            named.append(request.headers.get("x-forwarded-host", "-").lower())
+        return host in named or host.partition(":")[0] in self._proxies
+
+    def _refusal(self, request: Request, path: str, visitor: Visitor, same_origin: bool) -> Response | None:
+        if self._on_loopback and request.url.hostname not in (*LOOPBACK, *self._proxies):
+            return PlainTextResponse(
+                "Unknown host. Behind a proxy, set STEPGLASS_PROXY_HOST to its name.", 403
+            )
+        if self._on_loopback and not same_origin:
+            return PlainTextResponse("Other web pages may not use this app.", 403)
+        if path.startswith(UNUSED) or (
+            path.startswith(FILES) and not self._policy.uploads.may_see(path[len(FILES[0]) :], visitor)
+        ):
+            return PlainTextResponse("Not found.", 404)
+        if path == "/" and (key := request.query_params.get("key")) is not None:
+            if not same_secret(key, self._policy.key):
+                return PlainTextResponse("That is not this app's private link.", 403)
+            return RedirectResponse("./", 303, {"set-cookie": _cookie(KEY_COOKIE, key, request)})
+        return None
+
+    def _accept_bearer(self, request: Request) -> None:
+        """An MCP client cannot fill in Gradio's login form, so it sends the password as a bearer token."""
+        password, given = self._settings.password, request.headers.get("authorization", "")
+        if password and same_secret(given, f"Bearer {password.get_secret_value()}"):
+            request.app.tokens[self._bearer_login] = "program"
+            login = f"access-token-{request.app.cookie_id}={self._bearer_login}"
+            MutableHeaders(scope=request.scope)["cookie"] = login
+
+    def _most_bytes(self, path: str, visitor: Visitor) -> int:
+        settings = self._settings
+        message = settings.message_chars * 12 + 2**20  # JSON may spend 12 bytes on a character
+        if path == UPLOAD:
+            return settings.visitor_disk_mb * 2**20 - self._policy.uploads.waiting_bytes(visitor.address)
+        return (
+            message + settings.upload_mb * 2**20 * 4 // 3 if path.startswith("/gradio_api/mcp") else message
+        )
+
+    def _set_page_headers(self, headers: MutableHeaders, request: Request, visitor: Visitor) -> None:
+        token = request.cookies[COOKIE] if visitor.browser else secrets.token_urlsafe(32)
+        if request.headers.get("sec-fetch-mode", "navigate") == "navigate":
+            headers.append("set-cookie", _cookie(COOKIE, token, request))
+        headers["cache-control"] = "no-store"
+        if self._on_loopback:
+            headers["content-security-policy"] = "frame-ancestors 'self'"
+
+
+def _cookie(name: str, value: str, request: Request) -> str:
+    secure = "; Secure" if request.url.scheme == "https" else ""
+    # A Space is shown in a frame of huggingface.co, where only a partitioned cookie is kept.
+    reach = "SameSite=None; Secure; Partitioned" if os.getenv("SPACE_ID") else f"SameSite=Lax{secure}"
+    return f"{name}={value}; Path=/; Max-Age={YEAR}; HttpOnly; {reach}"
+
+
+def _too_large(room: int) -> str:
+    return f"That is more than the {max(room, 0) / 2**20:,.0f} MB that there is room for."

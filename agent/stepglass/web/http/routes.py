@@ -1,0 +1,162 @@
+"""What the timeline and the workbench fetch and post. Each route checks whose conversation it is."""
+
+import json
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, Response, StreamingResponse
+from pydantic import BaseModel, Field
+
+from stepglass.core import events as ev
+from stepglass.core.errors import Refused
+from stepglass.core.files import media_type
+from stepglass.core.projections import file_size
+from stepglass.render.timeline import Timeline
+from stepglass.runtime.conversation import Conversation
+from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.http import previews
+from stepglass.web.http.event_stream import batches
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.base.folder import WorkFolder
+
+# Even if a browser were to open one of these files as a page, nothing in it could run.
+INERT = {
+    "content-security-policy": "sandbox; default-src 'none'; img-src 'self'; media-src 'self'",
+    "x-content-type-options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "private, no-cache",
+}
+
+
+class Action(BaseModel):
+    do: Literal["stop", "continue", "run", "amend", "reject", "edit", "root"]
+    step: int = 0
+    code: str = Field(default="", max_length=200_000)
+
+
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except (Refused, ToolError) as refusal:
+        raise HTTPException(400, str(refusal)) from None
+
+
+def file_url(conversation: Conversation) -> Callable[[str], str | None]:
+    def url(name: str) -> str | None:
+        with suppress(ToolError):
+            inside = conversation.files.work.find(name).relative_to(conversation.files.work.root)
+            return f"stepglass/{conversation.id}/file/{quote(inside.as_posix(), errors='replace')}"
+        return None
+
+    return url
+
+
+def download(folder: WorkFolder, name: str) -> FileResponse:
+    path = folder.find(name)
+    return FileResponse(
+        path, media_type=media_type(path.name), headers=INERT | {"content-disposition": "attachment"}
+    )
+
+
+def routes(policy: AccessPolicy) -> APIRouter:
+    router = APIRouter(prefix="/stepglass", dependencies=[Depends(refusals)], include_in_schema=False)
+
+    def owned(id: str, request: Request) -> Conversation:
+        try:
+            return policy.open(request.scope["visitor"], id)
+        except Refused as refusal:
+            raise HTTPException(404, str(refusal)) from None
+
+    Owned = Annotated[Conversation, Depends(owned)]
+
+    @router.get("/loading")
+    def loading() -> str:
+        return policy.app.loading()
+
+    @router.get("/{id}/events")
+    async def events(conversation: Owned, after: int = 0) -> StreamingResponse:
+        timeline = Timeline(
+            lambda item: f"stepglass/{conversation.id}/media/{quote(item.stored)}", file_url(conversation)
+        )
+        timeline.skip(conversation.feed.events[:after])
+
+        async def stream(seq: int) -> AsyncIterator[str]:
+            async for batch, running in batches(conversation.feed, seq):
+                seq = max([seq, *(event.seq for event in batch)])
+                patches = await run_in_threadpool(timeline.patches, batch)
+                yield f"data: {json.dumps({'seq': seq, 'running': running, 'patches': patches})}\n\n"
+
+        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+        return StreamingResponse(stream(max(after, 0)), media_type="text/event-stream", headers=headers)
+
+    @router.post("/{id}/act")
+    def act(conversation: Owned, action: Action, request: Request) -> str:
+        """Returns the conversation to look at next."""
+        visitor = request.scope["visitor"]
+        match action.do:
+            case "stop":
+                conversation.stop()
+            case "root":
+                conversation.transfer_to_root()
+            case "continue":
+                with policy.admitting(visitor, conversation.options.model) as access:
+                    conversation.resume(access=access)
+            case "edit":
+                with policy.admitting(visitor, conversation.options.model) as access:
+                    conversation = policy.app.branch(conversation, action.step, visitor.owner)
+                    conversation.resume(action.code, access)
+            case "amend":
+                conversation.decide(ev.Decided(step=action.step, choice="edit", code=action.code))
+            case "run" | "reject":
+                conversation.decide(ev.Decided(step=action.step, choice=action.do))
+        return conversation.id
+
+    @router.get("/{id}/media/{name}")
+    def media(conversation: Owned, name: str) -> FileResponse:
+        return download(conversation.files.media, name)
+
+    @router.get("/{id}/file/{name:path}")
+    def file(conversation: Owned, name: str) -> FileResponse:
+        return download(conversation.files.work, name)
+
+    @router.get("/{id}/files")
+    def files(conversation: Owned) -> list[dict[str, Any]]:
+        work, url, found = conversation.files.work, file_url(conversation), []
+        for name in work.names():
+            with suppress(ToolError, OSError):  # running code may delete it meanwhile
+                size = file_size(work.find(name).stat().st_size)
+                found.append({"name": name.encode(errors="replace").decode(), "size": size, "url": url(name)})
+        return found
+
+    @router.get("/{id}/preview/file")
+    def file_preview(conversation: Owned, name: str) -> str:
+        return previews.of_file(
+            conversation.files.work, name, file_url(conversation)(name) or "", policy.app.sandboxes
+        )
+
+    @router.get("/{id}/preview/variable")
+    def variable_preview(conversation: Owned, name: str) -> str:
+        policy.app.make_room()
+        return previews.of_value(conversation.preview(name))
+
+    @router.get("/{id}/export.{format}")
+    def export(conversation: Owned, format: Literal["ipynb", "md"]) -> Response:
+        from stepglass.render.markdown import as_markdown
+        from stepglass.render.notebook import as_notebook
+
+        events, files = conversation.feed.events[:], conversation.files
+        text = (
+            as_notebook(events, files, conversation.options)
+            if format == "ipynb"
+            else as_markdown(events, files)
+        )
+        headers = INERT | {
+            "content-disposition": f'attachment; filename="stepglass-{conversation.id[:6]}.{format}"'
+        }
+        return Response(text.encode(errors="replace"), media_type="application/octet-stream", headers=headers)
+
+    return router

@@ -1,0 +1,62 @@
+"""What the page says of the model, the team and the sandbox in force."""
+
+from html import escape
+from pathlib import Path
+
+from stepglass.core.options import Options
+from stepglass.models.choose import is_embedded, offered, problem
+from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.access.visitor import Visitor
+
+SANDBOXES = {"landlock": "Landlock", "seatbelt": "Seatbelt", "monty": "Monty", "off": "off"}
+
+
+def header(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
+    app = policy.app
+    model, team = options.model or app.model_policy.default, app.registry.team(options.team)
+    paid = " · your key" if policy.access(visitor, model).own else ""
+    if not paid and model not in app.model_policy.listed:
+        paid = " · needs your key"
+    mode, team_name = app.sandboxes.mode, Path(options.team or app.settings.team).stem
+    reason = escape(app.sandboxes.reason)
+    team_chip = f'<span class="sg-chip">Team: {escape(team_name)}</span>' if len(team.agents) > 1 else ""
+    return (
+        f'<span class="sg-chip model" title="{escape(model)}" data-root="{escape(team.root)}">'
+        f"{escape(model.rpartition('/')[2] if is_embedded(model) else model)}{paid}</span>{team_chip}"
+        f'<span class="sg-chip {mode}" title="{reason}">Sandbox: {SANDBOXES[mode]}</span>'
+    )
+
+
+def welcome(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
+    app = policy.app
+    model, team = options.model or app.model_policy.default, app.registry.team(options.team)
+    examples = "".join(f'<button data-do="example">{escape(task)}</button>' for task in team.examples)
+    notes = [_model_note(policy, visitor, model)]
+    if app.sandboxes.mode in ("monty", "off"):
+        notes.append(escape(app.sandboxes.reason))
+    return (
+        "<h1>What shall we work out?</h1>"
+        "<p>Ask a question or attach a file. The agent answers by writing Python, and you see every step.</p>"
+        f'<div class="examples">{examples}</div>'
+        + "".join(f'<div class="sg-advice">{note}</div>' for note in notes if note)
+    )
+
+
+def _model_note(policy: AccessPolicy, visitor: Visitor, model: str) -> str:
+    model_policy = policy.app.model_policy
+    if not is_embedded(model):
+        brought = policy.access(visitor, model).own or model not in model_policy.listed
+        return "" if brought else escape(problem(model_policy.owners(model)))
+    note = f"The embedded model <b>{escape(model.removeprefix('local/'))}</b> is in use. "
+    if not policy.app.settings.model:
+        note += "It is small and English-only. "
+    note += "For a stronger one, choose a model and enter a key under Settings in the workbench"
+    if not visitor.is_host:
+        return note + "."
+    at_hand = (id for id in offered() if id in model_policy.listed)
+    buttons = "".join(
+        f'<button data-do="model" data-model="{escape(id)}">Use {escape(id)}</button>' for id in at_hand
+    )
+    return (
+        f"{note}, or set <code>STEPGLASS_MODEL</code>.{buttons and f'<div>A key was found: {buttons}</div>'}"
+    )

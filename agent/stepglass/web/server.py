@@ -1,0 +1,88 @@
+"""Starts the page, the API and the MCP server."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from contextlib import closing
+from functools import partial
+
+from stepglass.core.errors import Refused
+from stepglass.core.startup import importing
+from stepglass.runtime.app import App
+
+PRIVATE_NETWORKS = "127.0.0.1,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
+
+
+def serve(app: App, port: int | None = None) -> None:
+    settings = app.settings
+    with closing(app), tempfile.TemporaryDirectory(prefix="stepglass-", ignore_cleanup_errors=True) as cache:
+        os.environ.setdefault("GRADIO_TEMP_DIR", cache)
+        os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+        # Otherwise Gradio summarises its last 10,000 calls with pandas after each one.
+        os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
+        os.environ.setdefault("GRADIO_ANALYTICS_MAX_EVENTS", "1")
+        # Uvicorn takes the client's address from X-Forwarded-For, if it comes from one of these.
+        proxied = settings.proxy_host or settings.share or os.getenv("SPACE_ID")
+        os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_NETWORKS if proxied else "")
+        url, key = _launch(app, port)
+        app.warm()
+        print(f"Stepglass is at {url}")
+        if not os.getenv("SPACE_ID"):
+            print(f"Your private link, which opens every conversation stored here: {url}?key={key}")
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        while not threading.Event().wait(1):  # in short waits, or Windows would not see Ctrl-C
+            pass
+
+
+@importing()
+def _launch(app: App, port: int | None) -> tuple[str, str]:
+    import gradio as gr
+    from starlette.middleware import Middleware
+
+    from stepglass.web.access.guard import RequestGuard
+    from stepglass.web.access.policy import AccessPolicy
+    from stepglass.web.access.visitor import same_secret
+    from stepglass.web.evaluate.routes import evaluation_routes
+    from stepglass.web.evaluate.runs import Evaluations
+    from stepglass.web.evaluate.tab import Evaluate
+    from stepglass.web.gradio_patches import patch_gradio
+    from stepglass.web.http.routes import routes
+    from stepglass.web.page.layout import STATIC, STYLES, build_page
+
+    settings, policy = app.settings, AccessPolicy(app)
+    evaluations = Evaluations(policy)
+    own_routes = [*evaluation_routes(evaluations).routes, *routes(policy).routes]
+    patch_gradio(settings)
+    password = settings.password.get_secret_value() if settings.password else ""
+    fonts = {
+        "font": ["system-ui", "sans-serif"],
+        "font_mono": ["ui-monospace", "Menlo", "Consolas", "monospace"],
+    }
+    try:
+        _, url, shared = build_page(policy, partial(Evaluate, evaluations)).launch(
+            server_port=port,
+            share=settings.share,
+            auth=(lambda _, given: same_secret(given, password)) if password else None,
+            auth_message="Enter any name, and this app's password.",
+            app_kwargs={"middleware": [Middleware(RequestGuard, policy=policy)], "routes": own_routes},
+            theme=gr.themes.Default(primary_hue="teal", neutral_hue="zinc", **fonts),  # type: ignore[arg-type]
+            head=f"<style>{STYLES}</style>",  # css= would rewrite the rules, and lose some
+            favicon_path=STATIC / "icon.svg",
+            max_file_size=settings.upload_mb * 2**20,
+            max_threads=2 * settings.workers + 40,  # also the most requests that Gradio has under way
+            state_session_capacity=2000,
+            mcp_server=True,
+            ssr_mode=False,
+            run_history=False,  # it would keep what was typed, keys too, in the browser
+            enable_monitoring=False,
+            footer_links=[],
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError:
+        raise Refused("That port or address cannot be used. Choose another with --port.") from None
+    if shared:
+        print(f"The public link is {shared}")
+    return url, policy.key

@@ -1,0 +1,172 @@
+"""Variables survive."""
+
+import errno
+import time
+
+import pytest
+
+from stepglass.sandbox.states import State, States, branch
+from tests.stepglass.sandbox.driver import eventually
+
+EVERYTHING = """
+import functools, enum, xml.dom.minidom, numpy as np, pandas as pd
+from dataclasses import dataclass
+@dataclass
+class Point:
+    x: int
+class Colour(enum.Enum):
+    RED = 1
+def scaled(v): return v * factor
+@functools.cache
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+def counter():
+    n = 0
+    def up():
+        nonlocal n
+        n += 1
+    return up, lambda: n
+up, count = counter()
+factor, point, colour, alias = 2, Point(1), Colour.RED, echo
+shared = []
+holder = {'shared': shared}
+zeros, twin = np.zeros(10**5), np.zeros(10**5)
+frame = pd.DataFrame({'a': range(10**5), 'b': 'text'})
+with open('once', 'a') as file: file.write('.')
+"""
+CHECK = """
+factor = 3
+up(); shared.append(1); zeros[0] = 1; frame.loc[0, 'a'] = 5
+final_answer([scaled(1), fib(30), count(), holder, twin[0], frame.a[0], isinstance(point, Point),
+    colour is Colour.RED, alias(4), xml.dom.minidom.__name__, open('once').read()])
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [("import os\nos._exit(3)", "code 3"), ("import ctypes\nctypes.string_at(0)", "Segmentation")],
+)
+def test_everything_comes_back_after_a_crash(box, code, said):
+    box.do(EVERYTHING)
+    outcome = box.run(f"point = None\nprint('last words')\n{code}")
+    assert said in outcome.failure.message
+    assert box.printed == "last words\n"
+    assert "point" in [variable.name for variable in outcome.variables]
+    outcome = box.do(CHECK)
+    assert outcome.answer == [3, 832040, 1, {"shared": [1]}, 0, 5, True, True, 4, "xml.dom.minidom", "."]
+    assert outcome.notice == ""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "while True: pass",
+        "import time\ntime.sleep(100)",
+        "while True:\n  try:\n    while True: pass\n  except: pass",
+    ],
+)
+def test_stop_keeps_the_variables(either, code):
+    either.do("kept = 1")
+    outcome = either.run(f"print('go')\n{code}", stop_on="go")
+    assert (outcome.stopped, outcome.failure) == (True, None)
+    assert time.monotonic() - either.stopped_at < 10
+    assert either.answer("final_answer(kept)") == 1
+
+
+def test_stop_inside_c_code(box):
+    box.do("kept = 1")
+    assert box.run("print('go')\nsum(range(10**13))", stop_on="go").stopped
+    assert box.answer("final_answer(kept)") == 1
+
+
+def test_what_is_lost_is_named_and_the_rest_is_whole(box):
+    box.do(
+        "class Odd(Exception):\n    def __init__(self, a, b): super().__init__(a)\n"
+        "a = ['a']\nlazy = (i for i in a)\nodd = [['inner'], Odd(1, 2)]\nhuge = bytes(40 * 10**6)\n"
+        "b = ['b', a]\nc = [b, b]"
+    )
+    assert "lazy (generator)" in box.run("import os\nos._exit(1)").notice
+    outcome = box.do("final_answer([c, c[0] is b, b[1] is a])")
+    assert outcome.answer == [[["b", ["a"]]] * 2, True, True]
+    assert all(name in outcome.notice for name in ("lazy", "odd", "huge (too large"))
+    assert box.do("pass").notice == ""
+
+
+def test_imported_names_come_back_as_the_modules_own(box):
+    outcome = box.do("from sympy import *\nfrom sys import stdout as out\nx = symbols('x')\npi = 3")
+    assert {variable.name for variable in outcome.variables} & {"x", "pi", "sin", "out"} == {"x", "pi"}
+    box.sandbox.release()
+    outcome = box.do("out.write('a')\nfinal_answer([str(integrate(x)), pi, factorial(3) == 6])")
+    assert (outcome.answer, outcome.notice, box.printed) == (["x**2/2", 3, True], "", "a")
+
+
+def test_saving_disturbs_no_open_file(box):
+    box.do("open('a', 'w').write('1\\n2\\n')\nfile = open('a')\nnext(file)")
+    assert box.answer("final_answer(next(file))") == "2\n"
+
+
+def test_unchanged_large_values_are_stored_once(box):
+    box.do("import numpy as np\nsmall = []\narray = np.arange(10**6)\nwords = [str(i) for i in range(10**5)]")
+    box.do("small.append([])")
+    box.sandbox.preview("small")
+    blobs = {path: path.stat().st_ino for path in box.states.glob("*.blob")}
+    for _ in range(3):
+        box.do("small.append([])")
+    box.sandbox.release()
+    assert {path: path.stat().st_ino for path in box.states.glob("*.blob")} == blobs
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "monty"])
+def test_a_branch_starts_from_its_step(host_with, drive, tmp_path, sandbox):
+    host = host_with(sandbox=sandbox) if sandbox == "monty" else host_with()
+    box = drive(host)
+    for number in (1, 2, 3):
+        box.do(f"x = [{number}] * 50_000")
+    eventually((box.states / "3.state").exists)  # saved with no further call
+    assert branch(box.states, 2, tmp_path / "exact" / "states")
+    assert drive(host, "exact").answer("final_answer(x[0])") == 2
+    (box.states / "2.state").write_bytes(b"")
+    assert not branch(box.states, 2, tmp_path / "older" / "states")
+    assert drive(host, "older").answer("final_answer(x[0])") == 1
+    assert box.answer("final_answer(x[0])") == 3
+
+
+def test_oldest_states_give_way(tmp_path):
+    states = States(tmp_path, 10**6)
+    for key in range(10):
+        states.add_chunk(f"{key:032}", bytes(300_000))
+        states.write(key, State("any", blobs=[f"{key:032}"]))
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 10**6
+    assert branch(tmp_path, 8, tmp_path / "a")
+    assert not branch(tmp_path, 2, tmp_path / "b")
+
+
+def test_a_full_disk_loses_nothing_live_and_is_told(box, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    box.do("x = 1")
+    box.sandbox.preview("x")
+    monkeypatch.setattr(States, "_open_part", full)
+    box.do("x = bytes(10**6)")
+    assert box.answer("final_answer(len(x))") == 10**6
+    box.sandbox.release()
+    monkeypatch.undo()
+    outcome = box.do("final_answer(x)")
+    assert outcome.answer == 1
+    assert "No space left" in outcome.notice
+
+
+def test_another_kind_of_sandbox_names_what_it_cannot_load(box, host_with, drive):
+    box.do("x = 1")
+    box.sandbox.release()
+    assert "x (saved by another kind" in drive(host_with(sandbox="monty")).do("pass").notice
+
+
+def test_a_workbook_can_be_worked_on_after_each_rest(box):
+    box.do("import openpyxl\nbook = openpyxl.Workbook()\nsheet = book.active")
+    for column in "AB":
+        box.sandbox.release()
+        box.do(f"sheet['{column}1'] = 1\nsheet.column_dimensions['{column}'].width = 30\nbook.save('a.xlsx')")
+    assert (
+        box.answer("final_answer(openpyxl.load_workbook('a.xlsx').active.column_dimensions['A'].width)") == 30
+    )

@@ -1,0 +1,159 @@
+import itertools
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from stepglass.core.errors import Refused
+from stepglass.core.options import Access, Options
+from stepglass.evaluation.plan import Plan
+from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.access.visitor import Visitor
+from stepglass.web.evaluate.runs import OWN, Evaluations
+from tests.scripted import code
+from tests.serving import Server, visit
+from tests.stepglass.evaluation.course import TOKEN, solve, task_of
+from tests.talk import eventually
+
+ADA, BOB = Visitor("127.0.0.1", "browser:ada"), Visitor("127.0.0.1", "browser:bob")
+SLOW = {"timeout": 60_000}
+
+
+def choose(page, label, option):
+    page.get_by_label(label, exact=True).click()
+    page.get_by_role("option", name=option).first.click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def open_tab(page):
+    page.get_by_role("tab", name="Evaluate").click()
+    return page.locator("#evaluation")
+
+
+def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
+    go_on, asked, sums = threading.Event(), [], itertools.count()
+
+    def respond(request):
+        asked.append(task := task_of(request))
+        if task == "city":
+            go_on.wait(100)
+        return code("final_answer('<b id=bold>4')") if task == "sum" and next(sums) == 0 else solve(request)
+
+    model.respond = respond
+    (memo := tmp_path / "memo.txt").write_text("heron")
+    with Server(model, tmp_path, HF_HOME=tmp_path, HF_TOKEN="") as server:
+        page = visit(browser, server.url)
+        panel = open_tab(page)
+        choose(page, "Questions", "Agents Course")
+        page.get_by_label("Repeats").fill("3")
+        press(page, "Start a run")
+        expect(page.locator(".toast-body")).to_contain_text("memo.txt cannot be had", **SLOW)
+        assert not asked
+
+        press(page, "Limits and files")
+        page.locator("#evaluate input[type=file]").set_input_files(memo)
+        page.locator("#evaluate .file-preview").wait_for()
+        press(page, "Start a run")
+        expect(panel).to_contain_text("12 of 15 done", **SLOW)
+        page.reload()
+        expect(open_tab(page)).to_contain_text("12 of 15 done", **SLOW)
+
+        page.goto("about:blank")  # or Gradio's own reload, once the server is back, races with ours
+        server.kill()
+        go_on.set()
+        server.start()
+        page.goto(server.url)
+        expect(open_tab(page)).to_contain_text("not finished: 1", **SLOW)
+        press(page, "Resume")
+        expect(panel).to_contain_text("Lyon", **SLOW)
+        expect(panel).to_contain_text("Flips: 3 ×2 | <b id=bold>4 ×1")
+
+        press(page, "Submit to the course")
+        page.get_by_label("Hugging Face username").fill("ada")
+        page.get_by_label("The Space with your code").fill("ada/agent")
+        press(page, "Review the answers")
+        expect(page.locator("#submission")).to_contain_text("leaderboard is public", **SLOW)
+        assert not service.submissions and len(asked) == 18
+        press(page, "Send these")
+        expect(page.locator("#submission")).to_contain_text("100.0%", **SLOW)
+
+        with page.expect_popup() as opened:
+            panel.get_by_role("link", name="Open the report").click()
+        opened.value.locator("#q2 > summary").click()
+        expect(opened.value.locator("#q2 .sg-answer")).to_have_count(3, **SLOW)
+        assert browser.new_context().request.get(opened.value.url).status == 404
+
+        expect(panel.locator("td:first-child").get_by_role("link", name="Steps")).to_have_count(5)
+        panel.get_by_role("link", name="Steps").nth(3).click()
+        expect(page.locator("#timeline .sg-answer")).to_contain_text("heron", **SLOW)
+        expect(page.locator("#conversations label")).to_have_count(0)
+
+
+@pytest.fixture
+def public(make_app, service, model, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    model.respond = solve
+    return Evaluations(AccessPolicy(make_app(public=True, allow_hosts="127.0.0.1")))
+
+
+def bring_key(runs, visitor, model):
+    runs.policy.keep_key(visitor, "openai/scripted", Access("visitor-key", model.url))
+
+
+def finished(runs, visitor, id):
+    folder = runs.folder(visitor, id)
+    eventually(lambda: folder not in runs.running, 60)
+    return runs.record(folder)
+
+
+def test_a_guest_pays_for_their_own_run_and_nobody_else_sees_it(public, model, service):
+    plan = Plan("course", skip_missing=True)
+    with pytest.raises(Refused, match="your own credit"):
+        public.start(ADA, plan, Options(), [])
+    bring_key(public, ADA, model)
+    id = public.start(ADA, plan, Options(approve=True), [])
+    record = finished(public, ADA, id)
+    assert [result.status for result in record.results()].count("answered") == 4
+    assert all(
+        "visitor-key" in (sent := str(one["headers"])) and "owner" not in sent for one in model.requests
+    )
+    assert not any(key for _, key in service.seen)
+    assert public.folders(BOB) == []
+    with pytest.raises(Refused, match="someone else"):
+        public.delete(BOB, id)
+    public.delete(ADA, id)
+    assert not record.folder.exists() and not public.policy.app.store.record(
+        record.attempts()[0].conversation
+    )
+
+
+def test_only_a_visitors_own_token_opens_the_gated_dataset(public):
+    with pytest.raises(Refused, match="gated"):
+        public.start(Visitor("", "browser:host", is_host=True), Plan("gaia"), Options(), [])
+    host = Visitor("", account="hub:1", hub_token=TOKEN, is_host=True)
+    assert all(
+        one.correct
+        for one in finished(public, host, public.start(host, Plan("gaia"), Options(), [])).results()
+    )
+
+
+def test_a_forgotten_key_halts_the_run_and_the_owner_never_pays(public, model):
+    def respond(request):
+        public.policy.forget_keys(ADA)
+        return solve(request)
+
+    model.respond = respond
+    bring_key(public, ADA, model)
+    record = finished(public, ADA, public.start(ADA, Plan("course", first=2, parallel=1), Options(), []))
+    assert len(model.requests) == 1 and "your own credit" in public.order(record.folder).notes[-1]
+
+
+def test_own_questions_are_uploaded_and_never_named(public, model, tmp_path):
+    bring_key(public, ADA, model)
+    (file := tmp_path / "metadata.csv").write_text("Question;Final answer\nWhich city?;lyon\n")
+    with pytest.raises(Refused, match="from the list"):
+        public.start(ADA, Plan(str(tmp_path)), Options(), [])
+    assert finished(public, ADA, public.start(ADA, Plan(OWN), Options(), [file])).results()[0].correct

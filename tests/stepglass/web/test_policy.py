@@ -1,0 +1,60 @@
+import pytest
+
+from stepglass.core.errors import Refused
+from stepglass.core.options import Access
+from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.access.visitor import Visitor
+from tests.scripted import code
+
+ANN, BOB, FAR = Visitor("a", "browser:ann"), Visitor("a", "browser:bob"), Visitor("b", "browser:far")
+
+
+def run(policy, visitor, model=""):
+    with policy.admitting(visitor, model) as access:
+        chat = policy.app.create(visitor.owner)
+        list(chat.follow(chat.ask("Go.", access=access)))
+    return chat
+
+
+@pytest.mark.parametrize(
+    ("limit", "refused", "admitted", "says"),
+    [
+        ({"visitor_runs": 1}, ANN, BOB, "You have reached"),
+        ({"address_runs": 1}, BOB, FAR, "Your network has reached"),
+        ({"daily_runs": 1}, FAR, Visitor("b", "browser:host", is_host=True), "budget for the day"),
+        ({"daily_tokens": 10}, FAR, Visitor("b", "browser:host", is_host=True), "budget for the day"),
+    ],
+)
+def test_quotas_outlast_deleting_and_restarting(make_app, model, limit, refused, admitted, says):
+    model.respond = lambda _: code("final_answer(1)")
+    policy = AccessPolicy(make_app(public=True, **limit))
+    policy.app.delete(run(policy, ANN).id)
+    policy = AccessPolicy(make_app(public=True, **limit))
+    with pytest.raises(Refused, match=says):
+        run(policy, refused)
+    run(policy, admitted)
+    run(AccessPolicy(make_app(**limit)), refused)  # no quota where the app is private
+    assert len(model.requests) == 3
+
+
+def test_a_refused_run_costs_no_quota(make_app, model):
+    model.respond = lambda _: code("final_answer(1)")
+    policy = AccessPolicy(make_app(public=True, visitor_runs=1))
+    with pytest.raises(Refused, match="empty"), policy.admitting(ANN, ""):
+        policy.app.create(ANN.owner).ask("")
+    assert run(policy, ANN).feed.events[-1].text == "1"
+
+
+def test_disk_is_capped_for_each_visitor(make_app, model):
+    model.respond = lambda _: code("open('big', 'wb').write(bytes(2**21))\nfinal_answer(1)")
+    policy = AccessPolicy(make_app(public=True, visitor_disk_mb=1))
+    run(policy, ANN), run(policy, BOB)
+    with pytest.raises(Refused, match="Delete a conversation"):
+        run(policy, ANN)
+
+
+def test_a_key_serves_one_visitor_and_one_provider(make_app):
+    policy = AccessPolicy(make_app())
+    policy.keep_key(ANN, "openai/a", Access("anns-key"))
+    assert policy.access(ANN, "openai/b").api_key == "anns-key"
+    assert not policy.access(ANN, "anthropic/b").own and not policy.access(BOB, "openai/a").own

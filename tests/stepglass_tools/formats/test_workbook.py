@@ -1,0 +1,109 @@
+from datetime import date
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.formats.parse import parse
+from tests.stepglass_tools.formats.samples import notes, rows, saved, xlsx, zipped
+
+
+def ods(lines):
+    names = " ".join(
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    table = f'<office:spreadsheet><table:table table:name="S">{lines}</table:table></office:spreadsheet>'
+    content = f"<office:document-content {names}><office:body>{table}</office:body></office:document-content>"
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+
+
+def ods_cell(text, options=""):
+    return (
+        f'<table:table-cell office:value-type="string" {options}><text:p>{text}</text:p></table:table-cell>'
+    )
+
+
+def ods_row(cells, options=""):
+    return f"<table:table-row {options}>{cells}</table:table-row>"
+
+
+def test_notes_around_the_table():
+    lines = [["Our cats"], ["as", "told", None, "to me"], ["Name", "Age", "Born", "Chip"]]
+    lines += [
+        ["Tom", 3, date(2020, 5, 1), "007"],
+        [],
+        ["ConversationTools", "4", "2019-02-03", "120"],
+        ["That is"],
+    ]
+    document = parse(xlsx([*lines, [None, "all"]]), "cats.xlsx")
+    [table] = document.tables
+    assert list(table) == ["Name", "Age", "Born", "Chip"]
+    assert rows(table) == [
+        ["Tom", 3, pd.Timestamp("2020-05-01"), "007"],
+        ["ConversationTools", 4, pd.Timestamp("2019-02-03"), "120"],
+    ]
+    assert table.attrs["caption"] == "Sheet1: Our cats"
+    assert "That is" in document.text
+
+
+def test_merged_headers_and_cells():
+    lines = [["Land", "Sales", None], [None, 2020, 2021], ["Peru", 1, 2], [None, 3, 4]]
+    [table] = parse(xlsx(lines, merged=["A1:A2", "B1:C1", "A3:A4"]), "a.xlsx").tables
+    assert list(table) == ["Land", "Sales 2020", "Sales 2021"]
+    assert rows(table) == [["Peru", 1, 2], ["Peru", 3, 4]]
+
+
+def test_tables_side_by_side_after_a_cover_sheet():
+    lines = [["a", "b"], [1, 2], [3, 4, None, "c", "d"], [5, 6, None, 7, 8]]
+    tables = parse(xlsx([["Read me"], ["It is a draft"]], lines), "a.xlsx").tables
+    assert [list(table) for table in tables] == [["a", "b"], ["c", "d"], ["Read me"]]
+
+
+def test_a_spacer_column_does_not_split_a_table():
+    lines = [["n", "a", None, "b", "c"], ["x", 1, None, 2, 3], ["y", 4, None, 5, 6]]
+    assert rows(parse(xlsx(lines), "a.xlsx").tables[0]) == [["x", 1, 2, 3], ["y", 4, 5, 6]]
+
+
+def test_formulas_without_results_are_pointed_out():
+    assert "without results" in notes(parse(xlsx([["a", "b"], [1, "=A2*2"]]), "a.xlsx").tables[0])
+
+
+def test_a_far_cell_is_refused_and_far_formatting_is_not():
+    book = openpyxl.Workbook()
+    book.active.append(["a", "b"])
+    book.active.append([1, 2])
+    book.active["XFD100000"].number_format = "0.00"
+    assert rows(parse(saved(book), "a.xlsx").tables[0]) == [[1, 2]]
+    book.active["XFD100000"] = 1
+    with pytest.raises(ToolError, match="stray cell"):
+        parse(saved(book), "a.xlsx")
+
+
+def test_ods_with_merged_cells():
+    lines = ods_row(ods_cell("Land") + ods_cell("n"))
+    lines += ods_row(ods_cell("Peru", 'table:number-rows-spanned="2"') + ods_cell(1))
+    lines += ods_row("<table:covered-table-cell/>" + ods_cell(2))
+    assert rows(parse(ods(lines), "a.ods").tables[0]) == [["Peru", 1], ["Peru", 2]]
+
+
+def test_ods_that_repeats_a_cell_without_end():
+    line = ods_row(
+        ods_cell("x", 'table:number-columns-repeated="9999"'), 'table:number-rows-repeated="999999"'
+    )
+    with pytest.raises(ToolError, match="cells"):
+        parse(ods(line), "a.ods")
+
+
+def test_zeros_that_a_number_format_shows_are_kept():
+    book = openpyxl.Workbook()
+    for row, line in enumerate([["Zip", "Homes"], [501, 3], [10001, 4]], 3):
+        for column, value in enumerate(line, 2):
+            book.active.cell(row, column, value).number_format = "00000" if column == 2 else "0"
+    assert rows(parse(saved(book), "a.xlsx").tables[0]) == [["00501", 3], ["10001", 4]]
+
+
+def test_a_number_merged_over_rows_is_pointed_out():
+    lines = [["Item", "Postage"], ["Cup", 10], ["Pot", None], ["Jug", 5]]
+    assert "count it once" in notes(parse(xlsx(lines, merged=["B2:B3"]), "a.xlsx").tables[0])

@@ -1,0 +1,63 @@
+"""The only way by which the server touches files that generated code names."""
+
+import itertools
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from stepglass_tools.base.errors import ToolError
+
+NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class WorkFolder:
+    root: Path
+
+    def find(self, name: str | os.PathLike[str]) -> Path:
+        """The real path of a regular file inside the folder."""
+        root = self.root.resolve()
+        try:
+            path = (root / name).resolve()
+            if not path.is_relative_to(root):
+                raise ToolError(f"{name} is outside the working folder. Use a file that is in it.")
+            if path.is_file():
+                return path
+        except (OSError, ValueError):
+            pass
+        known = ", ".join(self.names()[:20]) or "none"
+        raise ToolError(f"There is no file {str(name)[:200]!r}. Files in the working folder: {known}.")
+
+    def open(self, name: str | os.PathLike[str]) -> BinaryIO:
+        flags = getattr(os, "O_NOFOLLOW", 0)
+        return open(self.find(name), "rb", opener=lambda path, mode: os.open(path, mode | flags))
+
+    def add(self, name: str, content: bytes | BinaryIO) -> str:
+        """Writes a new file, never over another, and returns the name that it got."""
+        plain = "".join(c for c in name.replace("\\", "/").rpartition("/")[2] if c >= " ")
+        wanted = Path(plain if plain.strip(". ") else "file")
+        stem = wanted.stem.encode(errors="replace")[:NAME_BYTES].decode(errors="ignore")
+        for copy in itertools.count(1):
+            path = self.root / f"{stem}{'' if copy == 1 else f'-{copy}'}{wanted.suffix[:12]}"
+            try:
+                with path.open("xb") as file:
+                    if isinstance(content, bytes):
+                        file.write(content)
+                    else:
+                        shutil.copyfileobj(content, file)
+                break
+            except FileExistsError:
+                continue
+        return path.name
+
+    def names(self, most: int = 500) -> list[str]:
+        """The files that a person would expect to see: hidden folders hold caches and temporary files."""
+        found: list[str] = []
+        for parent, folders, files in os.walk(self.root):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            found += [Path(parent, name).relative_to(self.root).as_posix() for name in sorted(files)]
+            if len(found) >= most:
+                break
+        return found[:most]

@@ -1,0 +1,164 @@
+"""One column's cells as numbers, dates, truth values or text. What is in doubt stays text, with a note."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepglass_tools.formats.cells import ERRORS, Cell, as_text, is_missing, is_value
+from stepglass_tools.formats.dates import CENTURY_TURNS, Date, date_in, orders_shown
+from stepglass_tools.formats.locale import Locale
+from stepglass_tools.formats.numbers import Number, agreed, is_code, mark_by_shape, marks_shown, number_in
+
+SAMPLE = 200
+_TRUTH = {"true": True, "false": False}
+_NAMES_CODES = re.compile(r"(?i)(?:\b|_)(?:id|code|sku|zip|postcode|isbn|phone|version)(?:\b|_)")
+_NAMES_DATES = re.compile(r"(?i)(?:\b|_)(?:date|day|datum|fecha)(?:\b|_)|日付")
+_MACHINE_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
+_MACHINE_WORDS = {"inf": np.inf, "infinity": np.inf, "-inf": -np.inf, "-infinity": -np.inf}
+
+
+@dataclass
+class Columns:
+    """Reads the columns of one table. Each is evidence for how the others are written."""
+
+    cells: Sequence[Sequence[Cell]]
+    locale: Locale
+    notes: list[str] = field(default_factory=list)
+
+    def read(self, name: str, cells: Sequence[Cell]) -> Any:
+        distinct = dict.fromkeys(cells)
+        texts = [cell for cell in distinct if isinstance(cell, str) and not is_missing(cell)]
+        native = [cell for cell in distinct if not isinstance(cell, str)]
+        values: dict[Cell, Any] | None = None
+        if texts and len(texts) <= 6 and not native and all(text.lower() in _TRUTH for text in texts):
+            values = {text: _TRUTH[text.lower()] for text in texts}
+        elif native or any(map(is_value, texts[:: len(texts) // SAMPLE + 1])):
+            values = self._numbers(name, cells, texts, native)
+            if values is None:
+                values = self._dates(name, texts, native)
+        if values is None:
+            return pd.array([as_text(cell) or None for cell in cells], dtype="str")
+        if errors := sorted(ERRORS.intersection(distinct)):
+            self.notes.append(f"{name!r} has spreadsheet errors ({', '.join(errors)}), read as missing.")
+        column = [values.get(cell) if isinstance(cell, str) else cell for cell in cells]
+        array = _array(column)
+        if (
+            _NAMES_DATES.search(name)
+            and array.dtype == np.int64
+            and 20_000 < min(array) <= max(array) < 60_000
+        ):
+            self.notes.append(f"{name!r} may be spreadsheet serial dates: days since 1899-12-30.")
+        return array
+
+    def _numbers(
+        self, name: str, cells: Sequence[Cell], texts: list[str], native: list[Cell]
+    ) -> dict[Cell, Any] | None:
+        if any(isinstance(cell, date) for cell in native):
+            return None
+        if all(map(_MACHINE_NUMBER.fullmatch, texts)) and self._point_is_decimal(name, texts):
+            return {text: float(text) if "." in text else int(text) for text in texts}
+        numbers = {text: number for text in texts if (number := number_in(text))}
+        words = {text for text in texts if text not in numbers and text.lower() not in _MACHINE_WORDS}
+        if any(map(is_code, texts)) or (_NAMES_CODES.search(name) and (words or "ersion" in name)):
+            return None
+        if words and 2 * sum(cell in words for cell in cells) > sum(not is_missing(cell) for cell in cells):
+            return None
+        mark = self._decimal_mark(numbers)
+        doubtful = next((text for text, number in numbers.items() if number.is_ambiguous), "")
+        if doubtful and not mark:
+            self.notes.append(f"{name!r} stays text: the mark in {doubtful!r} may be decimal or thousands.")
+            return None
+        units = Counter(number.unit for number in numbers.values() if number.unit)
+        if len(units) > 1:
+            if 2 * units.total() > len(numbers) + len(native):
+                self.notes.append(f"{name!r} stays text: its units differ ({', '.join(list(units)[:4])}).")
+                return None
+            numbers = {text: number for text, number in numbers.items() if not number.unit}
+        elif units and (unit := next(iter(units))) not in name:
+            share = "is" if units.total() == len(numbers) + len(native) else "has some values"
+            self.notes.append(f"{name!r} {share} in {unit}.")
+        values: dict[Cell, Any] = {text: _MACHINE_WORDS.get(text.lower(), text) for text in texts}
+        values |= {text: value for text, n in numbers.items() if (value := n.read(mark)) is not None}
+        if left := [value for value in values.values() if isinstance(value, str)]:
+            self.notes.append(f"{name!r} has text among its numbers, such as {left[0][:40]!r}.")
+        return values
+
+    def _point_is_decimal(self, name: str, texts: list[str]) -> bool:
+        """The quick way for a column that a program wrote."""
+        places = {len(text.partition(".")[2]) for text in texts}
+        return "ersion" not in name and (
+            places <= {0} or (self.locale.decimal != "," and bool(places - {0, 3}))
+        )
+
+    def _decimal_mark(self, numbers: dict[str, Number]) -> str:
+        shown = marks_shown(numbers.values())
+        language = self.locale.decimal
+        # One slip, or a list such as "1,2", does not outweigh the language.
+        if language and 2 * (len(shown) - shown.count(language)) < len(numbers):
+            return language
+        if shown or not any(number.is_ambiguous for number in numbers.values()):
+            return agreed(shown)
+        samples = [{t: n for t in texts if (n := number_in(t))} for texts in self._samples()]
+        spelled = agreed(mark for sample in samples for mark in marks_shown(sample.values()))
+        shaped = mark_by_shape(numbers) or agreed(map(mark_by_shape, samples))
+        return agreed([spelled, shaped, self.locale.usual])
+
+    def _dates(self, name: str, texts: list[str], native: list[Cell]) -> dict[Cell, Any] | None:
+        if not all(isinstance(cell, date) for cell in native):
+            return None
+        dates: dict[str, Date] = {text: found for text in texts if (found := date_in(text))}
+        others = [text for text in texts if text not in dates]
+        if len(others) > len(dates) + len(native) or not (dates or native):
+            return None
+        orders = orders_shown(list(dates.values()))
+        doubtful = next((text for text, d in dates.items() if d.day_first != d.month_first), "")
+        if doubtful and not orders:
+            orders = orders_shown([d for texts in self._samples() for d in map(date_in, texts) if d])
+            orders = orders or ({True} if self.locale.day_first else set())
+        if doubtful and len(orders) != 1:
+            self.notes.append(f"{name!r} stays text: in {doubtful!r} the day or the month may come first.")
+            return None
+        if others:
+            self.notes.append(f"{name!r} stays text: {others[0][:40]!r} is not a date.")
+            return None
+        if any(d.short_year for d in dates.values()):
+            self.notes.append(f"{name!r}: two-digit years are read as 19{CENTURY_TURNS} and after.")
+        moments: dict[Cell, Any] = {
+            t: d.month_first if False in orders else d.day_first for t, d in dates.items()
+        }
+        offsets = {moment.utcoffset() for moment in moments.values()} | ({None} if native else set())
+        if len(offsets) > 1:
+            if None in offsets:
+                self.notes.append(f"{name!r} stays text: only some of its times have a time zone.")
+                return None
+            self.notes.append(f"{name!r} has several time zones, and is given in UTC.")
+            return {text: moment.astimezone(UTC) for text, moment in moments.items()}
+        return moments
+
+    def _samples(self) -> list[list[str]]:
+        return [[cell for cell in column[:SAMPLE] if isinstance(cell, str)] for column in self.cells]
+
+
+def _array(column: list[Any]) -> Any:
+    kinds = set(map(type, column))
+    gaps = type(None) in kinds
+    kinds.discard(type(None))
+    if kinds <= {int, float}:
+        array = np.array(column, dtype=float)
+        exact = np.abs(array) < 2**53
+        if kinds == {int} and not (exact | np.isnan(array)).all() and np.nanmax(np.abs(array)) < 2**63:
+            return pd.array(column, dtype="Int64" if gaps else "int64")  # A float would drop digits.
+        return array.astype(np.int64) if exact.all() and (array == array.round()).all() else array
+    if kinds <= {date, datetime}:
+        return pd.to_datetime(column).as_unit("us").array
+    if kinds == {bool}:
+        return pd.array(column, dtype="boolean") if gaps else np.array(column)
+    if kinds & {str}:
+        column = [int(v) if isinstance(v, float) and v.is_integer() else v for v in column]
+    return np.array([np.nan if value is None else value for value in column], dtype=object)
