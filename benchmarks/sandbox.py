@@ -37,7 +37,7 @@ class Conversation:
         self.key += 1
         write = (lambda _: stop.set()) if stop else (lambda _: None)
         step = Step(
-            self.key, code, {"echo": "(x)"}, lambda _, args, __: args[0], write, print, stop or Stop()
+            self.key, code, {"echo": "(x)"}, lambda _, args, *__: args[0], write, print, stop or Stop()
         )
         outcome = self.sandbox.run(step)
         assert not outcome.failure, outcome.failure

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from stepglass.core import events as ev
@@ -36,11 +37,19 @@ class ToolDispatcher:
     def __init__(self, step: OpenStep, tools: Mapping[str, Function]) -> None:
         self._step, self.tools = step, tools
         self.stop = Stop()
+        self._notes: list[str] = []
 
-    def __call__(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self._step.span.run.context.copy().run(self._call, name, args, kwargs)
+    def notes(self, output: str, room: int) -> str:
+        """What the tools have to tell, once each, less what the code has printed itself."""
+        new = [note for note in dict.fromkeys(self._notes) if note not in output]
+        fitting = sum(size <= room for size in accumulate(len(note) + 1 for note in new))
+        more = [f"… and {len(new) - fitting:,} more notes from tools."] if fitting < len(new) else []
+        return "\n".join(new[:fitting] + more)
 
-    def _call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __call__(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], cwd: str = "") -> Any:
+        return self._step.span.run.context.copy().run(self._call, name, args, kwargs, cwd)
+
+    def _call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], cwd: str) -> Any:
         step = self._step
         tool: Callable[..., Any]
         if name == "_tables_of":
@@ -54,7 +63,7 @@ class ToolDispatcher:
         began, problem = time.monotonic(), ""
         calling_step.set(step)
         try:
-            with using(self._context()):
+            with using(self._context(cwd)):
                 return tool(*args, **kwargs)
         except Stopped:
             problem = "Stopped."
@@ -67,13 +76,14 @@ class ToolDispatcher:
         finally:
             step.emit(ev.ToolReturned(call=call, seconds=time.monotonic() - began, error=problem))
 
-    def _context(self) -> ToolContext:
+    def _context(self, cwd: str) -> ToolContext:
         run = self._step.span.run
         return ToolContext(
-            folder=run.files.work,
+            folder=run.files.work.seen_from(cwd),
             options=run.settings,
             stop=self.stop,
             progress=self._step.status,
             isolate=partial(run.sandboxes.isolate, stop=self.stop),
             ask=partial(self._step.ask, stop=self.stop),
+            note=lambda text: self._notes.append(without_secrets(text)),
         )

@@ -48,7 +48,8 @@ class Executor(PythonExecutor):
     def __call__(self, code_action: str, note: str = "") -> CodeOutput:
         step, prompt = self.step, self._prompt
         printed = StepOutput(step.emit)
-        outcome = self._run(code_action, printed)
+        calls = ToolDispatcher(step, self._tools)
+        outcome = self._run(code_action, printed, calls)
         # One observation must never crowd a small window.
         room = min(MODEL_CHARS, step.span.model.window // 4)
         output = printed.for_model(room)
@@ -61,13 +62,13 @@ class Executor(PythonExecutor):
             result = AgentResult(transfer=outcome.transfer)
         failure = None if outcome.stopped else self._with_step_numbers(outcome.failure)
         error = prompt.say("stopped") if outcome.stopped else self._explain(failure, room)
-        notice = f"{note} {outcome.notice}".strip()
-        told = prompt.say("observation", output=output, error=error, notice=notice)
+        notice = f"{outcome.notice}\n{calls.notes(output, room // 3)}".strip()
+        told = prompt.say("observation", output=output, error=error, notice=f"{note} {notice}".strip())
         step.end(
             observation="" if outcome.transfer and not output else told,
             failure=failure,
             cut_short=outcome.stopped or bool(failure and failure.kind.endswith(("Limit", "Crash"))),
-            notice=outcome.notice,
+            notice=notice,
             tail=printed.tail,
             variables=outcome.variables,
         )
@@ -75,9 +76,8 @@ class Executor(PythonExecutor):
             raise Stopped
         return CodeOutput(output=result, logs=output, is_final_answer=result is not None)
 
-    def _run(self, code: str, printed: StepOutput) -> Outcome:
+    def _run(self, code: str, printed: StepOutput, calls: ToolDispatcher) -> Outcome:
         step = self.step
-        calls = ToolDispatcher(step, self._tools)
         shown = 0
 
         def show(item: Picture | Table) -> None:

@@ -64,7 +64,7 @@ def start(agents: list[str], options: dict[str, Any]) -> None:
             return list(pool.map(function, items))
 
     def tool(calls: ToolDispatcher, name: str) -> Callable[..., Any]:
-        return lambda *args, **kwargs: calls(name, args, kwargs)
+        return lambda *args, **kwargs: calls(name, args, kwargs, str(Path.cwd()))
 
     shell: Any = get_ipython()
     for agent in agents:

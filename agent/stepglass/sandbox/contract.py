@@ -48,7 +48,8 @@ class Step:
     key: int  # grows with each step of a conversation; the state after the step is saved under it
     code: str
     signatures: Mapping[str, str]  # the tools that this code may call: name -> "(query: str) -> list"
-    call: Callable[[str, tuple[Any, ...], dict[str, Any]], Any]  # blocks; an Exception is raised in the code
+    # call(name, args, kwargs, the code's working directory) blocks; an Exception is raised in the code
+    call: Callable[[str, tuple[Any, ...], dict[str, Any], str], Any]
     write: Callable[[str], None]  # stdout, stderr and the last expression, while the code runs
     show: Callable[[Picture | Table], None]
     stop: Stop

@@ -46,12 +46,14 @@ class OutputBuffer:
             self._write(text)
 
 
-def call_tool(step: Step, name: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[str | None, Any]:
+def call_tool(
+    step: Step, name: str, args: list[Any], kwargs: dict[str, Any], cwd: str = ""
+) -> tuple[str | None, Any]:
     """The kind of error and its message, or None and the result."""
     if name not in step.signatures and name != "_tables_of":
         return "ToolError", f"There is no tool {name} in this step."
     try:
-        return None, step.call(name, tuple(args), kwargs)
+        return None, step.call(name, tuple(args), kwargs, cwd)
     except TypeError as error:
         return "TypeError", str(error)
     except ToolError as error:

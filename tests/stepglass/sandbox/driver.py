@@ -25,7 +25,7 @@ class Driver:
                 self.stopped_at = time.monotonic()
                 self.stop.set()
 
-        def call(name, args, kwargs):
+        def call(name, args, kwargs, cwd):
             return self.tools[name](*args, **kwargs)
 
         signatures = {name: "(value)" for name in self.tools if not name.startswith("_")}

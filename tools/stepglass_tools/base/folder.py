@@ -15,19 +15,28 @@ NAME_BYTES = 200
 @dataclass(frozen=True)
 class WorkFolder:
     root: Path
+    cwd: str = "."  # the code's working directory, from the root: names are relative to it
+
+    def seen_from(self, cwd: str) -> "WorkFolder":
+        """The code says where it is. Anywhere outside the folder counts as the root."""
+        root = self.root.resolve()
+        try:
+            return WorkFolder(self.root, str((root / cwd).resolve().relative_to(root)))
+        except (OSError, ValueError, RuntimeError):
+            return WorkFolder(self.root)
 
     def find(self, name: str | os.PathLike[str]) -> Path:
         """The real path of a regular file inside the folder."""
         root = self.root.resolve()
         try:
-            path = (root / name).resolve()
+            path = (root / self.cwd / name).resolve()
             if not path.is_relative_to(root):
                 raise ToolError(f"{name} is outside the working folder. Use a file that is in it.")
             if path.is_file():
                 return path
         except (OSError, ValueError):
             pass
-        known = ", ".join(self.names()[:20]) or "none"
+        known = ", ".join(map(self._from_cwd, self.names(20))) or "none"
         raise ToolError(f"There is no file {str(name)[:200]!r}. Files in the working folder: {known}.")
 
     def open(self, name: str | os.PathLike[str]) -> BinaryIO:
@@ -35,7 +44,7 @@ class WorkFolder:
         return open(self.find(name), "rb", opener=lambda path, mode: os.open(path, mode | flags))
 
     def add(self, name: str, content: bytes | BinaryIO) -> str:
-        """Writes a new file, never over another, and returns the name that it got."""
+        """Writes a new file in the root, never over another, and returns the name by which code finds it."""
         plain = "".join(c for c in name.replace("\\", "/").rpartition("/")[2] if c >= " ")
         wanted = Path(plain if plain.strip(". ") else "file")
         stem = wanted.stem.encode(errors="replace")[:NAME_BYTES].decode(errors="ignore")
@@ -50,7 +59,10 @@ class WorkFolder:
                 break
             except FileExistsError:
                 continue
-        return path.name
+        return self._from_cwd(path.name)
+
+    def _from_cwd(self, name: str) -> str:
+        return Path(os.path.relpath(self.root / name, self.root / self.cwd)).as_posix()
 
     def names(self, most: int = 500) -> list[str]:
         """The files that a person would expect to see: hidden folders hold caches and temporary files."""

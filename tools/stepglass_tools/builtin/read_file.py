@@ -5,7 +5,7 @@ from pathlib import PurePath
 from stepglass_tools.base.context import current
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.formats.reading import content_of
+from stepglass_tools.formats.reading import content_of, source_of
 
 
 def read_file(path: str, encoding: str = "") -> Document:
@@ -19,5 +19,5 @@ def read_file(path: str, encoding: str = "") -> Document:
             f"There is no encoding {encoding!r}. Give one such as 'cp1252' or 'utf-16'."
         ) from None
     document: Document = current().isolate(parse, content_of(path), PurePath(path).name, "", "", encoding)
-    document.source = str(path)
+    document.source = source_of(path)
     return document

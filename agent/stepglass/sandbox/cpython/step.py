@@ -113,7 +113,7 @@ class CPythonStep:
     def _handle(self, kind: str, *details: Any) -> bool:
         self._log.flush()
         if kind == "call":
-            self._start_call(*checked(tuple[int, str, list[Any], dict[str, Any]], details))
+            self._start_call(*checked(tuple[int, str, list[Any], dict[str, Any], str], details))
         elif kind == "answer" and len(details) == 1:
             if not self._outcome.answered:
                 self._outcome = replace(self._outcome, answered=True, answer=details[0])
@@ -137,18 +137,18 @@ class CPythonStep:
         self._outcome = replace(self._outcome, variables=variables)
         self.finished = not spoiled
 
-    def _start_call(self, number: int, name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    def _start_call(self, number: int, *call: Any) -> None:
         if number in self._calls or len(self._calls) > self._limits["threads"]:
             raise OverLimit("ThreadLimit", self._limits)
         if self._kill_at is None:
             self._calls.add(number)
-            work = functools.partial(contextvars.copy_context().run, self._call, number, name, args, kwargs)
+            work = functools.partial(contextvars.copy_context().run, self._call, number, *call)
             threading.Thread(target=work, daemon=True, name="sandbox-call").start()
 
-    def _call(self, number: int, name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    def _call(self, number: int, name: str, args: list[Any], kwargs: dict[str, Any], cwd: str) -> None:
         try:
             with self._watchdog.clock.paused():
-                error, value = call_tool(self._step, name, args, kwargs)
+                error, value = call_tool(self._step, name, args, kwargs, cwd)
             if name == TRANSFER and not error:
                 self._accepted = transfer_target(args, kwargs)
             parts = wire.pack(["reply", number, error, value])

@@ -104,8 +104,8 @@ class MontyStep:
             self._log.count(len(getattr(view, "png", b"")))
             self._step.show(view)
 
-    def on_find(self, text: str, links: dict[str, str], phrase: str) -> list[str]:
-        return Document("", text, [], links=links).find(phrase)
+    def on_find(self, text: str, links: dict[str, str], *asked: Any) -> list[str]:
+        return Document("", text, [], links=links).find(*asked)
 
     def on_encode(self, image: Any, name: str) -> bytes:
         file = io.BytesIO()

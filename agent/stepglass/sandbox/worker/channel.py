@@ -77,7 +77,11 @@ class ServerChannel:
                 raise Halt
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self.ask("call", name, list(args), kwargs)
+        try:
+            cwd = os.getcwd()  # noqa: PTH109
+        except OSError:  # the code has removed it
+            cwd = ""
+        return self.ask("call", name, list(args), kwargs, cwd)
 
     def ask(self, kind: str, *details: Any) -> Any:
         if self.halted:
