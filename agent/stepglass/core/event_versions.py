@@ -1,5 +1,6 @@
 """Brings an event that an earlier release stored into today's form. The stored line is never rewritten."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,11 +14,14 @@ PROBLEMS_1 = {
     "The reply hit the token limit, so nothing ran.": "cut_off",
     "The model called a tool that it does not have, and was asked again.": "unknown_tool",
 }
+MISSING_TOOL_1 = re.compile(r"\w+ is (not available|still loading)")
 
 
 def _from_1(event: Fields) -> Fields:
     if event.get("type") == "step_ended":
         return event | {"problem": PROBLEMS_1.get(event["notice"])}
+    if event.get("type") == "notice" and MISSING_TOOL_1.match(event["text"]):
+        return event | {"remembered": "this_run"}
     return event
 
 

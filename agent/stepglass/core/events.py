@@ -175,6 +175,7 @@ class Transfer(Base):
 class Notice(Base):
     type: Literal["notice"] = "notice"
     text: str
+    remembered: Literal["always", "this_run", "never"] = "always"  # by the model
 
 
 class AgentEnded(Base):

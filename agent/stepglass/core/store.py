@@ -6,8 +6,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import psutil
 import sqlalchemy as sa
 
 from stepglass.core import events as ev
@@ -19,6 +22,7 @@ from stepglass.core.settings import Settings
 TITLE_CHARS = 80
 LISTED = 200
 DAY = 86_400
+REMOTE_FILE_SYSTEMS = re.compile(r"fuse|nfs|cifs|smb|9p|virtiofs|ceph|lustre|gpfs|webdav")
 
 schema = sa.MetaData()
 versions = sa.Table("schema_version", schema, sa.Column("version", sa.Integer, primary_key=True))
@@ -64,8 +68,17 @@ class ConversationRecord:
     updated: float
 
 
-def _tune_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("busy_timeout=10000", "journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+def _is_remote(folder: Path) -> bool:
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    # Of two mounts at one place, the later one is seen.
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return nearest is not None and bool(REMOTE_FILE_SYSTEMS.search(nearest.fstype))
+
+
+def _tune_sqlite(data: Path, connection: Any, _: object) -> None:
+    # The write-ahead log needs memory shared through a file, which a bucket or a network disk cannot give.
+    journal, sync = ("DELETE", "FULL") if _is_remote(data) else ("WAL", "NORMAL")
+    for pragma in ("busy_timeout=10000", f"journal_mode={journal}", f"synchronous={sync}", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -99,7 +112,7 @@ class Store:
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=f"{settings.data}/stepglass.db"))
         is_sqlite = self._engine.dialect.name == "sqlite"
         if is_sqlite:
-            sa.event.listen(self._engine, "connect", _tune_sqlite)
+            sa.event.listen(self._engine, "connect", partial(_tune_sqlite, settings.data))
         # SQLite has one writer, and a lock hands over faster than its own sleeping retries.
         self._slots = threading.Semaphore(1 if is_sqlite else 10)
         self._migrate()

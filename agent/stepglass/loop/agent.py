@@ -12,20 +12,17 @@ from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.projections import AgentHistory
 from stepglass.loop.answer import answer_of
-from stepglass.loop.compaction import compact
+from stepglass.loop.compaction import Compactor
 from stepglass.loop.context import memory
 from stepglass.loop.executor import AgentResult, Executor
 from stepglass.loop.prompt import prompt_for
 from stepglass.loop.reply.reading import ParsedReply, read_reply
 from stepglass.loop.span import OpenStep, Span
-from stepglass.models.complete import estimate_tokens
-from stepglass.models.contract import ChatTurn, Completion, ContextOverflow
+from stepglass.models.contract import ChatTurn, Completion
 from stepglass.sandbox.contract import Sandbox
 from stepglass_tools.base.function import Function
 
 SILENT = AgentLogger(LogLevel.OFF)
-# Shares of the window: compaction begins at the first, and goes down to the second.
-NEARLY_FULL, AFTER_COMPACTION = 0.75, 0.3
 NO_CODE = {
     "prose": "The reply had no code, so the model was reminded.",
     "empty": "The reply was empty, so the model was asked again.",
@@ -131,27 +128,7 @@ class Agent(CodeAgent):
         return reading
 
     def _think(self, step: OpenStep, prefill: str) -> Completion:
-        window = self._span.model.window
-        turns = self._turns(self._history.events)
-        if estimate_tokens(turns) > window * NEARLY_FULL:
-            turns = self._compact(int(window * AFTER_COMPACTION)) or turns
-        while True:
-            try:
-                return step.think(turns, prefill)
-            except ContextOverflow:
-                # The window is smaller than we were told.
-                if not (shorter := self._compact(estimate_tokens(turns[len(self._opening) :]) // 3)):
-                    raise
-                turns = shorter
-
-    def _compact(self, room: int) -> list[ChatTurn] | None:
-        def size(history: Sequence[ev.Event]) -> int:
-            return estimate_tokens(self._turns(history)[len(self._opening) :])
-
-        if not (compacted := compact(self._history.events, self._prompt, room, size)):
-            return None
-        self._span.emit(compacted)
-        return self._turns(self._history.events)
+        return Compactor(step, self._history, self._prompt, self._turns).think(prefill)
 
     def _turns(self, history: Sequence[ev.Event]) -> list[ChatTurn]:
         return self._opening + memory(

@@ -1,16 +1,55 @@
 """Near the model's window, old steps give way to a digest. No model is called for it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.events import Event
 from stepglass.loop.context import current_task
 from stepglass.loop.prompt import Prompt
+from stepglass.loop.span import OpenStep
+from stepglass.models.complete import estimate_tokens
+from stepglass.models.contract import ChatTurn, Completion, ContextOverflow
 from stepglass_tools.base.text import one_line
 
 VARIABLES_CHARS = 2000
 DIGEST_EVENTS = 2000  # steps further back than this would find no room in a digest
+# Shares of the window: compaction begins at the first, and goes down to the second.
+NEARLY_FULL, AFTER_COMPACTION = 0.75, 0.3
+
+
+@dataclass(frozen=True)
+class Compactor:
+    """Makes a step's model call fit the window."""
+
+    step: OpenStep
+    history: projections.AgentHistory
+    prompt: Prompt
+    turns_of: Callable[[Sequence[Event]], list[ChatTurn]]  # the whole request for a history
+
+    def think(self, prefill: str) -> Completion:
+        window = self.step.span.model.window
+        turns = self.turns_of(self.history.events)
+        if estimate_tokens(turns) > window * NEARLY_FULL:
+            turns = self._compact(int(window * AFTER_COMPACTION)) or turns
+        while True:
+            try:
+                return self.step.think(turns, prefill)
+            except ContextOverflow:
+                # The window is smaller than we were told.
+                if not (shorter := self._compact(self._size(self.history.events) // 3)):
+                    raise
+                turns = shorter
+
+    def _size(self, history: Sequence[Event]) -> int:
+        return estimate_tokens(self.turns_of(history)) - estimate_tokens(self.turns_of([]))
+
+    def _compact(self, room: int) -> list[ChatTurn] | None:
+        if not (compacted := compact(self.history.events, self.prompt, room, self._size)):
+            return None
+        self.step.span.emit(compacted)
+        return self.turns_of(self.history.events)
 
 
 def compact(

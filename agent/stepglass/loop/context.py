@@ -1,4 +1,4 @@
-"""The model's memory, as a function of the log. A new event only ever adds to its end."""
+"""The model's memory, as a function of the log. Within a run, a new event only ever adds to its end."""
 
 import re
 from bisect import bisect_left
@@ -46,6 +46,7 @@ def _turns(
         kept = [task] if task and task.seq < compacted.upto else []
         yield ChatTurn("user", compacted.summary)
         history = kept + list(history[bisect_left(history, compacted.upto, key=attrgetter("seq")) :])
+    run_start = next((e.seq for e in reversed(history) if e.type in ("message", "resumed")), 0)
     planned = False
     for event in history:
         match event:
@@ -58,7 +59,9 @@ def _turns(
                 yield ChatTurn("user", prompt.say("resumed"))
             case ev.Transfer(to=to):
                 yield ChatTurn("user", prompt.say("transfer", to=to))
-            case ev.Notice(text=text) | ev.StepEnded(observation=text):
+            case ev.Notice(text=text, remembered="this_run") if event.seq > run_start:
+                yield ChatTurn("user", text)
+            case ev.Notice(text=text, remembered="always") | ev.StepEnded(observation=text):
                 yield ChatTurn("user", text)
             case ev.StepStarted(kind="plan"):
                 yield ChatTurn("user", prompt.say("plan", first=not planned))

@@ -26,12 +26,13 @@ class Run:
     charge: Callable[[int], None]
     vision: Callable[[Model], Model]  # who looks at pictures for an agent with that model
     stop: Stop = field(default_factory=Stop)
-    # The request's own variables: gradio_client finds a visitor's ZeroGPU token there.
+    # The request's own variables: `spaces` and Spaces used as tools find a visitor's ZeroGPU token there.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
     halted: ev.Ended | None = None
     _tokens: int = 0
     _calls: int = 0
     _over: bool = False
+    _notified: set[str] = field(default_factory=set)
     _lock: threading.RLock = field(default_factory=threading.RLock)
     _waiting: dict[int, queue.SimpleQueue[ev.Decided | None]] = field(default_factory=dict)
 
@@ -43,6 +44,13 @@ class Run:
             added = self.log.add(event)
             self._over = isinstance(event, ev.RunEnd)
         return added
+
+    def notify(self, text: str, tell_model: bool = True) -> None:
+        """Says, once, something that holds for this run and may not hold for the next."""
+        with self._lock:
+            if text not in self._notified:
+                self._notified.add(text)
+                self.emit(ev.Notice(text=text, remembered="this_run" if tell_model else "never"))
 
     def halt(self, why: ev.Ended) -> None:
         self.halted = self.halted or why

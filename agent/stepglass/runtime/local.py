@@ -143,7 +143,8 @@ class LocalConversation(Conversation):
                 raise Refused(_explain(error)) from None
             raise
         self.used = time.monotonic()
-        threading.Thread(target=self._work, args=(work, runner), name="run", daemon=True).start()
+        in_context = runner.run.context.copy().run
+        threading.Thread(target=in_context, args=(self._work, work, runner), name="run", daemon=True).start()
         return after
 
     def runner(self, access: Access = NO_ACCESS) -> TeamRunner:
@@ -161,12 +162,8 @@ class LocalConversation(Conversation):
                 model_policy.for_agent(name, team.agents[name], options.model, access)
             )
 
-        def notify(text: str) -> None:
-            if not any(isinstance(event, ev.Notice) and event.text == text for event in self._log.events):
-                run.emit(ev.Notice(text=text))
-
         def tools_for(name: str, stop: Stop) -> list[Function]:
-            return self._tools.tools(options, name, access.hub_token, stop, notify)
+            return self._tools.tools(options, name, access.hub_token, stop, run.notify)
 
         vision = partial(model_policy.vision, visitor_pays=visitor_pays)
         run = Run(

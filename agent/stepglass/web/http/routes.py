@@ -6,9 +6,11 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
+import gradio as gr
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, Response, StreamingResponse
+from gradio.context import LocalContext
 from pydantic import BaseModel, Field
 
 from stepglass.core import events as ev
@@ -97,6 +99,8 @@ def routes(policy: AccessPolicy) -> APIRouter:
     def act(conversation: Owned, action: Action, request: Request) -> str:
         """Returns the conversation to look at next."""
         visitor = request.scope["visitor"]
+        # As in Gradio's own handlers, so that ZeroGPU finds the visitor's token.
+        LocalContext.request.set(gr.Request(request))
         match action.do:
             case "stop":
                 conversation.stop()

@@ -107,12 +107,24 @@ function drawActiveAgent() {
   chips.activeAgent.replaceChildren(...(activeAgent && root && activeAgent !== root ? [`${activeAgent} has the floor`, back] : []));
 }
 
+// In its frame, a Space gets the visitor's ZeroGPU token from the page around it. Gradio sets the flag.
+function zeroGpuHeaders() {
+  if (!window.supports_zerogpu_headers) return {};
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = ({ data }) => resolve(data);
+    setTimeout(resolve, 3000, {});
+    parent.postMessage("zerogpu-headers", "https://huggingface.co", [port2]);
+  });
+}
+
 async function act(action) {
   if (acting && action.do !== "stop") return; // a double click would start two runs
   [acting, atEnd] = [true, atEnd || action.do !== "stop"];
   try {
     trouble.textContent = "";
-    const headers = { "content-type": "application/json" };
+    const startsRun = action.do === "continue" || action.do === "edit";
+    const headers = { "content-type": "application/json", ...(startsRun && (await zeroGpuHeaders())) };
     const next = await fetchJson(`${id}/act`, { method: "POST", headers, body: JSON.stringify(action) });
     steps.querySelector(".sg-editor:focus-within")?.remove();
     if (next !== id) trigger("select", { id: next });
