@@ -37,11 +37,11 @@ class ToolDispatcher:
     def __init__(self, step: OpenStep, tools: Mapping[str, Function]) -> None:
         self._step, self.tools = step, tools
         self.stop = Stop()
-        self._notes: list[str] = []
+        self._notes: dict[str, str] = {}  # each as it is told, and its own words
 
     def notes(self, output: str, room: int) -> str:
         """What the tools have to tell, once each, less what the code has printed itself."""
-        new = [note for note in dict.fromkeys(self._notes) if note not in output]
+        new = [note for note, text in list(self._notes.items()) if text not in output]
         fitting = sum(size <= room for size in accumulate(len(note) + 1 for note in new))
         more = [f"… and {len(new) - fitting:,} more notes from tools."] if fitting < len(new) else []
         return "\n".join(new[:fitting] + more)
@@ -85,5 +85,8 @@ class ToolDispatcher:
             progress=self._step.status,
             isolate=partial(run.sandboxes.isolate, stop=self.stop),
             ask=partial(self._step.ask, stop=self.stop),
-            note=lambda text: self._notes.append(without_secrets(text)),
+            note=self._note,
         )
+
+    def _note(self, text: str, about: str = "") -> None:
+        self._notes[without_secrets(f"{about}: {text}" if about else text)] = text

@@ -22,8 +22,8 @@ class ToolContext:
     isolate: Callable[..., Any]
     # ask(prompt, pictures) is a plain model call. With pictures (PNG or JPEG), a vision model answers.
     ask: Callable[[str, Sequence[bytes]], str]
-    # note(text) tells the model and the user something in this step, once, whatever the code prints.
-    note: Callable[[str], None] = lambda text: None
+    # note(text, about="") tells the model and the user something in this step, once, whatever is printed.
+    note: Callable[..., None] = lambda text, about="": None
 
 
 _current: ContextVar[ToolContext] = ContextVar("tool_context")

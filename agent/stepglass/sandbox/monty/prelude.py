@@ -41,6 +41,7 @@ class Hit:
 class Document:
     def __init__(self, fields):
         self.title, self.text, self.links = fields["title"], fields["text"], fields["links"]
+        self.grids, self.encoding = [], ""
         self.tables, self.source, self.outline = fields["tables"], fields["source"], fields["outline"]
 
     def find(self, phrase):
@@ -96,6 +97,12 @@ def _arrived(parcel):
 def _with_tables(value):
     if _isinstance(value, _Document) and value.tables is None:
         value.tables = _Tool("_tables_of")(value.source)
+    return value
+
+
+def _with_grids(value):
+    if _isinstance(value, _Document) and value.grids is None:
+        value.grids = _Tool("_tables_of")(value.source, "grids", value.encoding)
     return value
 
 

@@ -38,9 +38,9 @@ def rewritten(code: str) -> str:
         edits += source.wrap(source.tree.body[-1], b"_last")
     for node in ast.walk(source.tree):
         # The text is compared, as Python 3.11 may misplace what is inside an f-string.
-        if isinstance(node, ast.Attribute) and node.attr == "tables":
-            if source.data.endswith(b"tables", *source.span(node)):
-                edits += source.wrap(node.value, b"_with_tables")  # they are read on first use
+        if isinstance(node, ast.Attribute) and node.attr in ("tables", "grids"):
+            if source.data.endswith(node.attr.encode(), *source.span(node)):
+                edits += source.wrap(node.value, f"_with_{node.attr}".encode())  # they are read on first use
         elif isinstance(node, ast.Call) and source.data[slice(*source.span(node.func))] == b"final_answer":
             edits.append((source.span(node.func)[0], len(b"final_answer"), b"_answer"))
     return source.edited(edits)
