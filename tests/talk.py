@@ -31,3 +31,15 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return result
+
+
+def answer_of(value, files):
+    """As final_answer(value) gives it, without a worker."""
+    from stepglass.loop.answer import Keeper
+    from stepglass.sandbox.answer import render
+
+    return Keeper(files).answer(render(value, files.work.root, files.work.root, ()), {})
+
+
+def cell(conversation, code):
+    return list(conversation.follow(conversation.run_cell(code)))

@@ -20,6 +20,10 @@ MISSING_TOOL_1 = re.compile(r"\w+ is (not available|still loading)")
 def _from_1(event: Fields) -> Fields:
     if event.get("type") == "step_ended":
         return event | {"problem": PROBLEMS_1.get(event["notice"])}
+    if event.get("type") == "answer":
+        words = {"text": event["text"], "format": "markdown" if event["markdown"] else "plain"}
+        parts = event["items"] if event["only_items"] else [words, *event["items"]]
+        return event | {"is_prose": event["markdown"], "parts": parts}
     if event.get("type") == "notice" and MISSING_TOOL_1.match(event["text"]):
         return event | {"remembered": "this_run"}
     return event

@@ -3,10 +3,10 @@
 import json
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, computed_field
 
 from stepglass.core.event_versions import VERSION, upgraded
-from stepglass.core.types import Failure, Table, Variable
+from stepglass.core.types import Failure, Table, Text, Variable
 
 Problem = Literal["prose", "empty", "cut_off", "unknown_tool"]
 
@@ -18,10 +18,14 @@ class Frozen(BaseModel):
 class Media(Frozen):
     """A file in the conversation's media folder, which code cannot change."""
 
-    kind: Literal["picture", "audio", "file"]
+    kind: Literal["picture", "audio", "file", "html", "plotly"]  # the last two are shown in a frame
     name: str
     stored: str
     size: int
+    text: str = ""  # what a frame says, for where none can be shown
+
+
+Part = Media | Table | Text
 
 
 class Attachment(Frozen):
@@ -131,7 +135,7 @@ class Tail(InStep):
 
 class Shown(InStep):
     type: Literal["shown"] = "shown"
-    item: Media | Table
+    item: Part
 
 
 class ToolCalled(InStep):
@@ -188,11 +192,18 @@ class AgentEnded(Base):
 class Answer(Base):
     type: Literal["answer"] = "answer"
     text: str
-    markdown: bool = False
+    whole: Media | None = None  # the text, where it is too long to stand here uncut
+    is_prose: bool = False  # the code gave a text, and not a value that is written as one
     value: JsonValue = None  # a number, truth value or list as such
-    items: tuple[Media | Table, ...] = ()
-    only_items: bool = False  # the text just stands in for them
+    parts: tuple[Part, ...] = ()
+    # The files that its prose links or embeds, by target. None where the first release did not keep them.
+    links: dict[str, Media] | None = None
     best_effort: bool = False  # given at the step limit
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def items(self) -> tuple[Media | Table, ...]:
+        return tuple(part for part in self.parts if not isinstance(part, Text))
 
 
 class Ended(Base):

@@ -1,18 +1,20 @@
 """A conversation's folders, and the files that come in with a message."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from stepglass.core.events import Attachment, Media
+from stepglass.core.blobs import Blobs, share
+from stepglass.core.events import Answer, Attachment, Media
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.folder import WorkFolder
 
-# The only types that a browser is asked to show. SVG and HTML can hold scripts, so they are downloads.
-PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+# The only types that a browser is asked to show. An SVG runs no script where it is shown as a picture.
+PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
 SOUNDS = {".wav": "wav", ".mp3": "mpeg", ".m4a": "mp4", ".ogg": "ogg", ".flac": "flac", ".webm": "webm"}
 HEAD_LINES, HEAD_CHARS = 3, 240
 SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
@@ -22,6 +24,10 @@ SHEET_BYTES = 2_000_000  # a larger one would hold up the message
 def kind_of(name: str) -> Literal["picture", "audio", "file"]:
     suffix = Path(name).suffix.lower()
     return "picture" if suffix in PICTURES else "audio" if suffix in SOUNDS else "file"
+
+
+def is_page(name: str) -> bool:
+    return name.lower().endswith((".html", ".htm"))
 
 
 def media_type(name: str) -> str:
@@ -47,15 +53,25 @@ class Files:
         self.work = WorkFolder(self.root / "work")
         self.media = WorkFolder(self.root / "media")
         self.states = self.root / "states"
+        self.blobs = Blobs(self.states)
 
     def create(self) -> None:
         for folder in (self.work.root, self.media.root, self.states):
             folder.mkdir(parents=True, exist_ok=True)
 
     def keep(self, name: str, content: bytes | BinaryIO) -> Media:
-        stored = self.media.add(os.urandom(8).hex() + Path(name).suffix.lower(), content)
-        size = (self.media.root / stored).stat().st_size
-        return Media(kind=kind_of(name), name=name, stored=stored, size=size)
+        """A copy that code cannot change. It is a link to the blob, and so outlasts old checkpoints."""
+        suffix = "".join(re.findall(r"\.\w{1,11}$", name.lower(), re.ASCII))
+        blob = self.blobs.add(content)
+        path = self.media.root / f"{blob}{suffix}"
+        try:
+            share(self.blobs.path(blob), path)
+        except FileNotFoundError:  # it went with an old checkpoint just now
+            share(self.blobs.path(self.blobs.add(content)), path)
+        return Media(kind=kind_of(name), name=name, stored=path.name, size=path.stat().st_size)
+
+    def whole_text(self, answer: Answer) -> str:
+        return self.media.find(answer.whole.stored).read_bytes().decode() if answer.whole else answer.text
 
     def attach(self, path: Path, isolate: Callable[..., Any]) -> Attachment:
         with path.open("rb") as source:
@@ -84,12 +100,14 @@ class Files:
         shutil.copytree(self.media.root, other.media.root, dirs_exist_ok=True)
 
     def size(self) -> int:
-        total = 0
+        """A content with several names counts once."""
+        sizes = {}
         for parent, _, names in os.walk(self.root):
             for name in names:
                 with suppress(OSError):
-                    total += Path(parent, name).lstat().st_size
-        return total
+                    status = Path(parent, name).lstat()
+                    sizes[status.st_ino] = status.st_size
+        return sum(sizes.values())
 
     def delete(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)

@@ -37,10 +37,21 @@ class StepRecord:
     thought: str = ""
     code: str | None = None  # as it ran, which is as the user edited it
     rejected: bool = False
-    outputs: list[ev.Output | ev.Shown] = field(default_factory=list)
+    outputs: list[str | ev.Part] = field(default_factory=list)  # what it printed and showed, in order
     calls: dict[int, ev.ToolCalled] = field(default_factory=dict)  # by seq
     total: Total | None = None  # None where no model was called
     ended: ev.StepEnded | None = None
+
+    @property
+    def last_printed(self) -> str:
+        """Since it last showed something."""
+        return self.outputs[-1] if self.outputs and isinstance(self.outputs[-1], str) else ""
+
+    def print(self, text: str) -> None:
+        if before := self.last_printed:
+            self.outputs[-1] = before + text
+        elif text:
+            self.outputs.append(text)
 
     @property
     def title(self) -> str:
@@ -94,11 +105,14 @@ class Transcript:
                 self.steps[event.step].rejected = event.choice == "reject"
                 if event.choice == "edit":
                     self.steps[event.step].code = event.code
-            case "output" | "shown":
-                self.steps[event.step].outputs.append(event)
+            case "output":
+                self.steps[event.step].print(event.text)
+            case "shown":
+                self.steps[event.step].outputs.append(event.item)
             case "tool_called":
                 self.steps[event.step].calls[event.seq] = event
             case "step_ended":
+                self.steps[event.step].print(event.tail)
                 self.steps[event.step].ended = event
             case "answer" | "ended" | "notice" | "transfer":
                 self.entries.append(event)

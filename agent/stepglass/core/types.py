@@ -1,6 +1,7 @@
 """The plain types inside events. A worker imports them too, so they need no pydantic."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,26 @@ class Table:
     rows: list[list[str]]
     shape: tuple[int, int]
     text: str = ""  # as Python prints it, for the model
+    labels: int = 0  # how many of the columns are the index
+    long_cells: bool = False  # some are cut
+
+    @property
+    def caption(self) -> str:
+        rows, columns = self.shape
+        cuts = [
+            f"{shown:,} of {whole:,} {unit}"
+            for shown, whole, unit in (
+                (len(self.rows), rows, "rows"),
+                (len(self.columns) - self.labels, columns, "columns"),
+            )
+            if shown < whole
+        ]
+        first = f", the first {' and '.join(cuts)} shown" if cuts else ""
+        return f"{rows:,} × {columns:,}{first}{'; long cells are cut at …' if self.long_cells else ''}"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    # A label names the next part. A notice is Stepglass's own word, and no part of what the code gave.
+    format: Literal["markdown", "plain", "math", "label", "notice"]

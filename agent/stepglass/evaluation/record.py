@@ -55,7 +55,8 @@ def media_of(events: Iterable[ev.Event]) -> Iterator[ev.Media]:
                 yield from (file.original for file in files)
             case ev.Shown(item=ev.Media() as item):
                 yield item
-            case ev.Answer(items=items):
+            case ev.Answer(items=items, links=links):
+                yield from (links or {}).values()
                 yield from (item for item in items if isinstance(item, ev.Media))
 
 

@@ -11,7 +11,7 @@ from smolagents.monitoring import AgentLogger, LogLevel, Timing
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.projections import AgentHistory
-from stepglass.loop.answer import answer_of
+from stepglass.loop.answer import Keeper, earlier_media, prose_answer
 from stepglass.loop.compaction import Compactor
 from stepglass.loop.context import memory
 from stepglass.loop.executor import AgentResult, Executor
@@ -48,7 +48,7 @@ class Agent(CodeAgent):
         self._span, self._prompt = span, prompt_for(span.model.small)
         self._opening = self._prompt.opening(role.instruction, role.tools, span.run.sandboxes.prompt_note)
         self._history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
-        self._executor = Executor(sandbox, self._prompt)
+        self._executor = Executor(sandbox, self._prompt, earlier_media(span.run.log.events))
         self._prose_answers = all(tool.name == "transfer_to_agent" for tool in role.tools)
         self._reminded = False
         self._given_code: str | None = None
@@ -151,7 +151,10 @@ class Agent(CodeAgent):
 
     def _answer_in_prose(self, step: OpenStep, prose: str) -> AgentResult:
         step.end()
-        return AgentResult(prose, answer_of(prose, self._span.run.files))
+        run = self._span.run
+        return AgentResult(
+            prose, Keeper(run.files).answer(prose_answer(prose), earlier_media(run.log.events))
+        )
 
     def _act(self, step: OpenStep, code: str) -> AgentResult | None:
         self._reminded = False

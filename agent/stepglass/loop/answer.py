@@ -1,125 +1,95 @@
-"""Turns the value given to final_answer into text, and the tables, pictures and files in it."""
+"""Makes an answer last: each file that it returns, links or embeds is kept as it is at this moment."""
 
-import math
-from contextlib import suppress
-from datetime import datetime
-from decimal import Decimal
-from pathlib import PurePath
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from stepglass.core import events as ev
-from stepglass.core.files import Files
-from stepglass.core.types import Table
+from stepglass.core import prose
+from stepglass.core.files import Files, is_page
+from stepglass.core.references import INLINED_BYTES, REMOTE, file_for, names_for, with_pictures
+from stepglass.core.types import Table, Text
 from stepglass.loop.output import shorten
-from stepglass.sandbox.contract import Opaque, Picture
-from stepglass_tools.base.document import Document
+from stepglass.sandbox.contract import Content, Rendering, View
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.base.tables import with_index
 
 TEXT_CHARS = 200_000
-TEXT_ROWS = 200
-MOST_ITEMS = 50
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def answer_of(value: Any, files: Files, downloads: bool = True) -> ev.Answer:
-    """Without `downloads`, a table is not also written as a CSV, which takes seconds for a large one."""
-    items: list[ev.Media | Table] = []
-
-    def plain(part: Any) -> Any:
-        """`part` in built-in types; what cannot be put so goes to `items` and leaves words behind."""
-        if isinstance(part, Document):
-            return part.text
-        if isinstance(part, Opaque):
-            return part
-        if isinstance(part, dict):
-            return {
-                plain(key) if not isinstance(key, tuple) else key: plain(inner) for key, inner in part.items()
-            }
-        if type(part) in (list, tuple, set):
-            return type(part)(plain(inner) for inner in part)
-        if getattr(part, "dtype", None) == "float32" and not hasattr(part, "index"):
-            return plain(part.astype(str).astype(float))  # 0.1, not 0.10000000149011612
-        if isinstance(part, datetime) and str(part).endswith(" 00:00:00"):
-            return str(part.date())
-        if hasattr(part, "tolist") and not hasattr(part, "index"):  # arrays and numpy's scalars, not a Series
-            return plain(part.tolist())
-        if part is None or isinstance(part, int | float):
-            return part
-        words, found = _rich(part, files, downloads) if len(items) < MOST_ITEMS else (str(part), [])
-        items.extend(found)
-        return words
-
-    simple = plain(value)
-    text = _text(simple)
-    if len(text) > TEXT_CHARS:
-        items.append(files.keep("answer.txt", text.encode(errors="replace")))
-        return ev.Answer(text=shorten(text, TEXT_CHARS), items=tuple(items))
-    is_prose = isinstance(value, str | Document) and not items and not _is_laid_out(text)
-    only_items = bool(items) and isinstance(simple, str)
-    exact = _json(value, simple)
-    return ev.Answer(text=text, markdown=is_prose, value=exact, items=tuple(items), only_items=only_items)
+def prose_answer(text: str) -> Rendering:
+    return Rendering(text, [Text(text, "markdown")], is_prose=True)
 
 
-def _is_laid_out(text: str) -> bool:
-    """Empty, or in columns as pandas prints them, which Markdown would undo."""
-    lines = text.splitlines()
-    return not text.strip() or (
-        "|" not in text
-        and len(lines) > 1
-        and all("  " in line.strip() for line in lines[1:])
-        and text.startswith(" ")
-    )
+def earlier_media(events: Sequence[ev.Event]) -> dict[str, ev.Media]:
+    """What answers have held so far, by the name that the model was told."""
+    answers = (event for event in events if event.type == "answer")
+    return {part.name: part for answer in answers for part in answer.parts if isinstance(part, ev.Media)}
 
 
-def _text(simple: Any) -> str:
-    # str() refuses integers of over 4,300 digits.
-    if type(simple) is int:
-        return str(Decimal(simple))
-    try:
-        return str(simple)
-    except ValueError:
-        return f"[{', '.join(map(_text, simple))}]"
+class Keeper:
+    """Turns what a sandbox gives into the parts of an event."""
 
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._kept: dict[str, ev.Media] = {}
 
-def _json(value: Any, simple: Any) -> Any:
-    if type(value).__name__ == "DataFrame" and value.shape[1] == 1:
-        value = value.iloc[:, 0]
-    if type(value).__name__ == "Series" and len(value) <= TEXT_ROWS:
-        simple = [part if isinstance(part, int | float) else str(part) for part in value.tolist()]
-    if isinstance(simple, list | tuple | set):
-        parts = sorted(simple, key=str) if isinstance(simple, set) else simple
-        return [str(part) if isinstance(part, str | Opaque) else _json(None, part) for part in parts]
-    exact = isinstance(simple, int) and abs(simple) < 10**100
-    return simple if exact or (isinstance(simple, float) and math.isfinite(simple)) else None
+    def answer(self, rendering: Rendering, earlier: dict[str, ev.Media]) -> ev.Answer:
+        parts = [part for view in rendering.parts for part in self.parts(view)]
+        if len(parts) == 1 and isinstance(only := parts[0], Text) and only.format == "markdown":
+            parts = [Text(only.text, "plain")] if prose.is_value(only.text) else parts
+        whole = None
+        if len(rendering.text) > TEXT_CHARS and rendering.parts:
+            whole = self._files.keep("answer.txt", rendering.text.encode(errors="replace"))
+            parts.append(whole)
+        return ev.Answer(
+            text=shorten(rendering.text, TEXT_CHARS),
+            whole=whole,
+            is_prose=rendering.is_prose,
+            value=rendering.value,
+            parts=tuple(parts),
+            links=dict(
+                self._links(
+                    parts, rendering.cwd, earlier | {p.name: p for p in parts if isinstance(p, ev.Media)}
+                )
+            ),
+        )
 
+    def parts(self, view: View) -> list[ev.Part]:
+        if isinstance(view, Table):
+            return [replace(view, text="")]
+        if isinstance(view, Text):
+            return [replace(view, text=shorten(view.text, TEXT_CHARS).encode(errors="replace").decode())]
+        if view.data is not None:
+            return [self._content(view)]
+        try:
+            kept = self._file(view.name)
+        except ToolError:
+            return [Text(f"{view.name} was removed before the step had ended.", "notice")]
+        if not is_page(view.name) or kept.size > INLINED_BYTES:
+            return [kept]
+        page = with_pictures(view.name, self._files.media.find(kept.stored).read_bytes(), self._files.work)
+        return [self._content(Content("html", view.name, page)), kept]
 
-def _rich(part: Any, files: Files, downloads: bool) -> tuple[str, list[ev.Media | Table]]:
-    if isinstance(part, bytes):
-        return "answer.bin", [files.keep("answer.bin", part)]
-    if isinstance(part, str | PurePath):
-        name = PurePath(part).name if len(str(part)) < 500 else ""
-        if "." in name or isinstance(part, PurePath):
-            with suppress(ToolError), files.work.open(part) as file:
-                return name, [files.keep(name, file)]
-        return str(part), []
-    from stepglass.sandbox.show import shown
+    def _content(self, content: Content) -> ev.Media:
+        kept = self._files.keep(content.name[:500], content.data or b"")
+        if content.kind in ("html", "plotly"):
+            return kept.model_copy(update={"kind": content.kind, "text": shorten(content.text, TEXT_CHARS)})
+        return kept
 
-    match shown(part):
-        case Picture(png=png):
-            return "picture.png", [files.keep("picture.png", png)]
-        case Table() as table:
-            frame = with_index(part, keep_row_numbers=True)
-            text = frame.to_string(index=False, max_rows=TEXT_ROWS)
-            return text, [table, files.keep("table.csv", _csv(frame))] if downloads else [table]
-    return str(part), []
+    def _file(self, name: str) -> ev.Media:
+        if name not in self._kept:
+            with self._files.work.open(name) as file:
+                self._kept[name] = self._files.keep(name, file)
+        return self._kept[name]
 
-
-def _csv(frame: Any) -> bytes:
-    """With text that a spreadsheet would run as a formula kept as text."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
-
-    frame = frame.apply(lambda column: column if column.dtype.kind in "biufmM" else column.map(inert))
-    return frame.rename(columns=inert).to_csv(index=False).encode("utf-8-sig", errors="replace")
+    def _links(
+        self, parts: list[ev.Part], cwd: str, known: dict[str, ev.Media]
+    ) -> Iterator[tuple[str, ev.Media]]:
+        folder = self._files.work.seen_from(cwd)
+        texts = (part.text for part in parts if isinstance(part, Text) and part.format == "markdown")
+        for target in dict.fromkeys(target for text in texts for target in prose.targets(text)):
+            if REMOTE.match(target):
+                continue
+            if name := file_for(target, folder):
+                yield target, self._file(name)
+            elif name := next((name for name in names_for(target) if name in known), None):
+                yield target, known[name]

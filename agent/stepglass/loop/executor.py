@@ -7,13 +7,13 @@ from typing import Any
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
 from stepglass.core import events as ev
-from stepglass.core.types import Failure, Table
-from stepglass.loop.answer import answer_of
+from stepglass.core.types import Failure
+from stepglass.loop.answer import Keeper
 from stepglass.loop.calls import ToolDispatcher
 from stepglass.loop.output import MODEL_CHARS, StepOutput, shorten
 from stepglass.loop.prompt import Prompt
 from stepglass.loop.span import OpenStep
-from stepglass.sandbox.contract import Outcome, Picture, Sandbox, Step
+from stepglass.sandbox.contract import Outcome, Sandbox, Step, View
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.stop import Stopped
 
@@ -33,8 +33,8 @@ class AgentResult:
 class Executor(PythonExecutor):
     step: OpenStep  # set by the agent before each call
 
-    def __init__(self, sandbox: Sandbox, prompt: Prompt) -> None:
-        self._sandbox, self._prompt = sandbox, prompt
+    def __init__(self, sandbox: Sandbox, prompt: Prompt, earlier: dict[str, ev.Media]) -> None:
+        self._sandbox, self._prompt, self._earlier = sandbox, prompt, earlier
         self._tools: dict[str, Function] = {}
         self._last_failure: tuple[str, str] | None = None
 
@@ -54,8 +54,8 @@ class Executor(PythonExecutor):
         room = min(MODEL_CHARS, step.span.model.window // 4)
         output = printed.for_model(room)
         result = None
-        if outcome.answered:
-            answer = answer_of(outcome.answer, step.span.run.files, downloads=not step.span.is_helper)
+        if outcome.rendering:
+            answer = Keeper(step.span.run.files).answer(outcome.rendering, self._earlier)
             result = AgentResult(outcome.answer, answer)
             output = f"{output}\n{prompt.say('answered', text=shorten(answer.text, ANSWER_CHARS))}".strip()
         elif outcome.transfer:
@@ -80,24 +80,23 @@ class Executor(PythonExecutor):
         step = self.step
         shown = 0
 
-        def show(item: Picture | Table) -> None:
+        def show(view: View) -> None:
             nonlocal shown
             shown += 1
             if shown == MOST_SHOWN + 1:
                 printed.write(f"[A step shows at most {MOST_SHOWN} pictures and tables.]\n")
             elif shown <= MOST_SHOWN:
-                keep = step.span.run.files.keep
-                kept = keep("figure.png", item.png) if isinstance(item, Picture) else replace(item, text="")
-                step.emit(ev.Shown(item=kept))
-            printed.tell(
-                f"{item.text}\n" if isinstance(item, Table) else "[A picture was shown to the user.]\n"
-            )
+                printed.end_section()
+                for part in Keeper(step.span.run.files).parts(view):
+                    step.emit(ev.Shown(item=part))
+            printed.tell(f"{view.text or '[A picture was shown to the user.]'}\n")
 
+        taken = None if step.span.is_helper else tuple(self._earlier)
         signatures = {name: tool.signature for name, tool in self._tools.items()}
         try:
             with step.span.stop.calling(calls.stop.set):
                 return self._sandbox.run(
-                    Step(step.id, code, signatures, calls, printed.write, show, step.span.stop)
+                    Step(step.id, code, signatures, calls, printed.write, show, step.span.stop, taken)
                 )
         finally:
             calls.stop.set()

@@ -1,23 +1,26 @@
 """A step's printed output. The page and the model each get a head and a tail; the page's are longer."""
 
+import re
 import threading
 from collections.abc import Callable
 
 from stepglass.core import events as ev
+from stepglass.core.console import overwritten, without_colours
 
 PAGE_CHARS, PAGE_LINES = 30_000, 500  # for each of head and tail
 MODEL_CHARS, MODEL_LINES = 6_000, 100  # for both together
+LINE = re.compile(r".*\n|.+")  # a carriage return begins no new one
 
 
 def _first(text: str, chars: int, lines: int) -> str:
     """Cut at the end of a line, unless that would waste half of the room."""
-    kept = "".join(text[:chars].splitlines(keepends=True)[:lines])
+    kept = "".join(LINE.findall(text[:chars])[:lines])
     whole_lines = kept[: kept.rfind("\n") + 1]
     return whole_lines if kept != text and len(whole_lines) > len(kept) // 2 else kept
 
 
 def _last(text: str, chars: int, lines: int) -> str:
-    kept = "".join(text[-chars:].splitlines(keepends=True)[-lines:])
+    kept = "".join(LINE.findall(text[-chars:])[-lines:])
     whole_lines = kept.partition("\n")[2]
     begins_in_line = kept != text and text[-len(kept) - 1] != "\n"
     return whole_lines if begins_in_line and len(whole_lines) > len(kept) // 2 else kept
@@ -70,10 +73,18 @@ class StepOutput:
             if fits != text:
                 self._emit(ev.Tail(text=self.tail))
 
+    def end_section(self) -> None:
+        """Before something is shown, so that what was printed earlier stays above it."""
+        with self._lock:
+            if tail := self.tail:
+                self._emit(ev.Tail(text=""))
+                self._emit(ev.Output(text=tail))
+                self._page = _Ends()
+
     def tell(self, text: str) -> None:
         """For the model alone, where the user sees the thing itself."""
         with self._lock:
-            self._told.add(text)
+            self._told.add(without_colours(text))
 
     @property
     def tail(self) -> str:
@@ -82,10 +93,12 @@ class StepOutput:
 
     def for_model(self, chars: int) -> str:
         told = self._told
-        text = told.head + told.rest
-        if told.chars <= chars and told.lines <= MODEL_LINES:
+        kept = told.head + told.rest
+        is_whole = len(kept) == told.chars
+        text = overwritten(kept)
+        size = told.chars - (len(kept) - len(text))
+        if is_whole and size <= chars and told.lines <= MODEL_LINES:
             return text.rstrip()
-        head = _first(text, chars * 2 // 3, MODEL_LINES * 2 // 3)
-        rest = text[len(head) :] if len(text) == told.chars else told.rest
-        tail = _last(rest, chars // 3, MODEL_LINES // 3)
-        return (head + _gap(head, tail, told.chars, told.lines) + tail).rstrip()
+        head = _first(text if is_whole else overwritten(told.head), chars * 2 // 3, MODEL_LINES * 2 // 3)
+        tail = _last(text[len(head) :] if is_whole else overwritten(told.rest), chars // 3, MODEL_LINES // 3)
+        return (head + _gap(head, tail, size, told.lines) + tail).rstrip()

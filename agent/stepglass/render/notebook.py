@@ -1,16 +1,18 @@
 """A conversation as a Jupyter notebook, with its outputs, that runs from top to bottom."""
 
 import json
+from base64 import b64encode
 from collections.abc import Sequence
 
 from nbformat import NotebookNode, v4
 
 from stepglass.core import events as ev
-from stepglass.core.files import Files
+from stepglass.core.files import Files, media_type
 from stepglass.core.options import Options
 from stepglass.core.transcript import StepRecord, Transcript
-from stepglass.core.types import Table
-from stepglass.render.markdown import encoded, item_text, part_text, printed, shown, step_heading
+from stepglass.render.embedding import Embedder
+from stepglass.render.markdown import MarkdownWriter
+from stepglass.sandbox.show import PLOTLY
 
 EMBEDDED_BYTES = 20_000_000
 WARNING = (
@@ -19,20 +21,29 @@ WARNING = (
 
 
 def as_notebook(events: Sequence[ev.Event], files: Files, chosen: Options) -> str:
-    parts = Transcript(events).entries
-    agents = list(
-        dict.fromkeys(part.span.agent for part in parts if isinstance(part, StepRecord) and not part.nested)
-    )
+    entries, embedder = Transcript(events).entries, Embedder(files)
+    writer = MarkdownWriter(embedder)
+    steps = (entry for entry in entries if isinstance(entry, StepRecord) and not entry.nested)
+    agents = list(dict.fromkeys(step.span.agent for step in steps))
     options = chosen.model_dump(exclude_defaults=True, exclude={"approve"})
     setup = f"from stepglass.runtime.notebook import attach, start\n\nstart({agents!r}, {options!r})"
-    cells = [v4.new_markdown_cell(WARNING), v4.new_code_cell(setup)]
-    for part in parts:
-        if isinstance(part, StepRecord) and part.code and part.ran_to_its_end and not part.nested:
-            cells += [v4.new_markdown_cell(step_heading(part)), _code_cell(part, files)]
-        elif text := part_text(part, files):
+    cells = [v4.new_markdown_cell(WARNING), code := v4.new_code_cell(setup)]
+    for entry in entries:
+        if isinstance(entry, StepRecord) and entry.code and entry.ran_to_its_end and not entry.nested:
+            texts = writer.heading(entry), writer.notice(entry)
+            cells += [
+                v4.new_markdown_cell("\n\n".join(filter(None, texts))),
+                code := _code_cell(entry, embedder),
+            ]
+        elif text := writer.entry(entry):
             cells.append(v4.new_markdown_cell(text))
-        for file in part.files if isinstance(part, ev.Message) else ():
-            cells.append(_attachment_cell(file, files))
+        if isinstance(entry, ev.Message):
+            cells += [_attachment_cell(file, files) for file in entry.files]
+        elif isinstance(entry, ev.Answer):  # only an output can hold a frame
+            frames = (
+                part for part in entry.items if isinstance(part, ev.Media) and part.kind in ("html", "plotly")
+            )
+            code.outputs += [_output(frame, embedder) for frame in frames]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = v4.new_notebook(metadata={"kernelspec": kernel})
     notebook.cells = cells
@@ -43,21 +54,13 @@ def _attachment_cell(file: ev.Attachment, files: Files) -> NotebookNode:
     if file.size > EMBEDDED_BYTES:
         note = f"# {file.name!r} is too large to hold here: put it beside this notebook."
         return v4.new_code_cell(f"{note}\nattach({file.name!r})")
-    source = f"attach({file.name!r},\n       {encoded(file.original, files)!r})"
+    content = b64encode(files.media.find(file.original.stored).read_bytes()).decode()
+    source = f"attach({file.name!r},\n       {content!r})"
     return v4.new_code_cell(source, metadata={"jupyter": {"source_hidden": True}})
 
 
-def _code_cell(step: StepRecord, files: Files) -> NotebookNode:
-    cell = v4.new_code_cell(step.code)
-    if printed(step):
-        cell.outputs.append(v4.new_output("stream", name="stdout", text=printed(step)))
-    for item in shown(step):
-        data = (
-            {"text/markdown": item_text(item, files)}
-            if isinstance(item, Table)
-            else {"image/png": encoded(item, files)}
-        )
-        cell.outputs.append(v4.new_output("display_data", data))
+def _code_cell(step: StepRecord, embedder: Embedder) -> NotebookNode:
+    cell = v4.new_code_cell(step.code, outputs=[_output(output, embedder) for output in step.outputs])
     if failure := step.ended and step.ended.failure:
         # Later steps may need what it set before it failed, so it stays code, and Run All goes on past it.
         cell.metadata.tags = ["raises-exception"]
@@ -66,3 +69,18 @@ def _code_cell(step: StepRecord, files: Files) -> NotebookNode:
             v4.new_output("error", ename=failure.kind, evalue=failure.message, traceback=lines)
         )
     return cell
+
+
+def _output(output: str | ev.Part, embedder: Embedder) -> NotebookNode:
+    if isinstance(output, str):
+        return v4.new_output("stream", name="stdout", text=output)
+    if not isinstance(output, ev.Media) or output.kind == "file" or not (content := embedder.content(output)):
+        return v4.new_output("display_data", {"text/markdown": MarkdownWriter(embedder).part(output)})
+    text, kind = content.decode(errors="replace"), media_type(output.stored)
+    if output.kind == "plotly":
+        data = {PLOTLY: json.loads(text)}
+    elif output.kind == "html":  # Jupyter runs none of it until the notebook is trusted
+        data = {"text/html": text}
+    else:
+        data = {kind: text if kind == "image/svg+xml" else b64encode(content).decode()}
+    return v4.new_output("display_data", {"text/plain": output.text or output.name} | data)

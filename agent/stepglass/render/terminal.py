@@ -1,6 +1,7 @@
 """A run's events as text in a terminal."""
 
 import re
+import sys
 import time
 from collections import defaultdict
 
@@ -9,9 +10,11 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from stepglass.core import events as ev
+from stepglass.core.console import overwritten, without_colours
 from stepglass.core.files import Files
 from stepglass.core.transcript import Total, Transcript
 from stepglass.core.types import Table
+from stepglass.core.types import Text as TextPart
 
 # Untrusted text must not steer the terminal.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -19,6 +22,10 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def inert(text: str) -> str:
     return CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _log(text: str) -> Text:
+    return Text(inert(without_colours(overwritten(text))), "green")
 
 
 class TerminalView:
@@ -55,7 +62,7 @@ class TerminalView:
                 if code is not None:
                     self._line(span, Syntax("", "python", theme="ansi_dark").highlight(inert(code)))
             case ev.Output(text=text):
-                self._write(span, Text(inert(text), "green"))
+                self._write(span, _log(text))
             case ev.Shown(item=item):
                 self._item(span, item)
             case ev.ToolCalled():
@@ -68,7 +75,7 @@ class TerminalView:
                     "magenta",
                 )
             case ev.StepEnded(failure=failure):
-                self._write(span, Text(inert(event.tail), "green"))
+                self._write(span, _log(event.tail))
                 if failure:
                     self._line(
                         span,
@@ -94,13 +101,16 @@ class TerminalView:
         for agent, total in self._transcript.by_agent.items():
             self._line(0, f"{agent}: {total}", "dim")
         self._line(0, "── Best answer at the step limit" if answer.best_effort else "── Answer", "bold cyan")
-        print(inert(answer.text))
-        for item in answer.items:
+        text = self._files.whole_text(answer)
+        print(inert(text) if sys.stdout.isatty() else text)
+        for item in (*answer.items, *(answer.links or {}).values()):
             if isinstance(item, ev.Media):
                 self._item(0, item)
 
-    def _item(self, span: int, item: ev.Media | Table) -> None:
-        if isinstance(item, Table):
+    def _item(self, span: int, item: ev.Part) -> None:
+        if isinstance(item, TextPart):
+            self._line(span, item.text)
+        elif isinstance(item, Table):
             self._line(span, f"Table of {item.shape[0]:,} rows and {item.shape[1]:,} columns", "blue")
         else:
             self._line(span, f"{item.name}: {self._files.media.root / item.stored}", "blue")

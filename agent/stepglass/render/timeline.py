@@ -1,15 +1,16 @@
 """Events as small changes to the page, which static/timeline.js applies. A change never resends history."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from html import escape
 from typing import Any
 
 from stepglass.core import events as ev
 from stepglass.core.transcript import Transcript
-from stepglass.core.types import Failure, Table
+from stepglass.core.types import Failure, Text
 from stepglass.loop.output import shorten
 from stepglass.render import markup
+from stepglass.render.code import code_block, log
 
 # (operation, slot, argument). Slots are the elements with a data-slot; "" is the timeline itself.
 Patch = tuple[str, str, Any]
@@ -25,6 +26,12 @@ def _note(text: str, style: str = "") -> str:
     return f'<div class="sg-note {style}">{escape(text)}</div>'
 
 
+def _log(step: int) -> str:
+    """Each takes the slots over from the one before, so prints and displays keep their order."""
+    slots = "".join(f'<span data-slot="{step}.{name}"></span>' for name in ("head", "tail"))
+    return f'<div class="sg-log">{slots}</div>'
+
+
 def _error(failure: Failure) -> str:
     where = f" <small>line {failure.line}</small>" if failure.line else ""
     parts = (("message", failure.message), ("trace", failure.traceback), ("hint", failure.hint))
@@ -35,8 +42,8 @@ def _error(failure: Failure) -> str:
 
 
 class Timeline:
-    def __init__(self, media_url: Callable[[ev.Media], str], file_url: Callable[[str], str | None]) -> None:
-        self._media_url, self._file_url = media_url, file_url
+    def __init__(self, addresses: markup.Addresses) -> None:
+        self._addresses = addresses
         self._transcript = Transcript()
 
     def skip(self, events: Iterable[ev.Event]) -> None:
@@ -54,8 +61,13 @@ class Timeline:
                     facts[slot] = argument
                 elif operation == "text" and patches and patches[-1][:2] == (operation, slot):
                     patches[-1] = (operation, slot, patches[-1][2] + argument)
+                elif operation == "log" and patches and patches[-1][:2] == (operation, slot):
+                    patches[-1] = (operation, slot, argument)
                 else:
                     patches.append((operation, slot, argument))
+        patches = [
+            ("set", slot, log(text)) if kind == "log" else (kind, slot, text) for kind, slot, text in patches
+        ]
         return patches + [("fact", name, value) for name, value in facts.items()]
 
     def _draw(self, event: ev.Event) -> Iterator[Patch]:
@@ -63,7 +75,9 @@ class Timeline:
         home = f"{span.seq}.steps" if span and span.span else ""
         match event:
             case ev.Message(text=text, files=files):
-                attached = "".join(self._item(file.original) for file in files)
+                attached = "".join(
+                    markup.media(file.original, self._addresses.media(file.original)) for file in files
+                )
                 words = f'<div class="words" dir="auto">{escape(text)}</div>'
                 yield "add", "", f'<div class="sg-user">{words}<div class="sg-items">{attached}</div></div>'
             case ev.AgentStarted(seq=seq) if span:
@@ -125,12 +139,12 @@ class Timeline:
                 yield "fact", "spent", {"total": str(self._transcript.total), "agents": agents}
             case ev.Reply(thought=thought, code=code):
                 edit = "" if nested else _button("edit", "Edit", step)
-                said = markup.markdown(thought, self._file_url) if thought else ""
+                said = markup.text(Text(thought, "markdown"), self._addresses) if thought else ""
                 yield "set", f"{step}.draft", ""
                 yield "set", f"{step}.reasoning", escape(event.reasoning)
                 yield "set", f"{step}.thought", said
                 if code is not None:
-                    yield "set", f"{step}.source", markup.code_block(code, buttons=edit)
+                    yield "set", f"{step}.source", code_block(code, buttons=edit)
             case ev.Waiting():
                 choices = _button("run", "Run", step, True) + _button("amend", "Edit", step)
                 choices += _button("reject", "Reject", step)
@@ -142,13 +156,18 @@ class Timeline:
             case ev.Decided(choice=choice):
                 yield "set", f"{step}.ask", ""
                 if choice == "edit":
-                    yield "set", f"{step}.source", markup.code_block(event.code)
+                    yield "set", f"{step}.source", code_block(event.code)
             case ev.Output(text=text):
-                yield "text", f"{step}.head", text
+                printed = self._transcript.steps[step].last_printed
+                # A carriage return or a colour reaches over what was sent before.
+                if "\r" in printed or "\x1b" in printed:
+                    yield "log", f"{step}.head", printed
+                else:
+                    yield "text", f"{step}.head", text
             case ev.Tail(text=text):
-                yield "put", f"{step}.tail", text
+                yield "log", f"{step}.tail", text
             case ev.Shown(item=item):
-                yield "add", f"{step}.shown", self._item(item)
+                yield "add", f"{step}.shown", markup.parts([item], self._addresses) + _log(step)
             case ev.ToolCalled(seq=seq):
                 call = f"<code><b>{escape(event.name)}</b>({escape(event.arguments)})</code>"
                 yield (
@@ -168,7 +187,7 @@ class Timeline:
         tokens = f" · tokens: {total}" if total else ""
         yield "put", f"{step}.meta", f"{event.seconds:.1f} s{tokens}"
         if event.tail:
-            yield "put", f"{step}.tail", event.tail
+            yield "log", f"{step}.tail", event.tail
         if failure or event.notice:
             notice = _note(event.notice, "warning") if event.notice else ""
             yield "add", f"{step}.shown", (_error(failure) if failure else "") + notice
@@ -188,24 +207,13 @@ class Timeline:
             f"{slot('meta', 'span')}</summary>"
             f'<details class="sg-think"><summary>Reasoning</summary>{slot("reasoning")}</details>'
             f"{slot('draft')}{slot('thought')}{slot('source')}{slot('ask')}{slot('work')}"
-            f'<div class="sg-log">{slot("head", "span")}{slot("tail", "span")}</div>'
+            f"{_log(event.seq)}"
             f"{slot('shown')}{slot('status')}</details>"
         )
 
-    def _item(self, item: ev.Media | Table) -> str:
-        return markup.table(item) if isinstance(item, Table) else markup.media(item, self._media_url(item))
-
     def _answer(self, answer: ev.Answer) -> str:
         label = "Best answer at the step limit" if answer.best_effort else "Answer"
-        if answer.markdown:
-            words = markup.markdown(answer.text, self._file_url)
-        else:
-            style = "words lines" if "\n" in answer.text else "words"
-            words = "" if answer.only_items else f'<div class="{style}">{escape(answer.text)}</div>'
         kind = "sg-answer best-effort" if answer.best_effort else "sg-answer"
         copy = f'<button data-do="copy" data-text="{escape(answer.text)}">Copy</button>'
-        items = "".join(map(self._item, answer.items))
-        return (
-            f'<div class="{kind}"><header>{label}{copy}</header>'
-            f'{words}<div class="sg-items">{items}</div></div>'
-        )
+        parts = markup.parts(answer.parts, self._addresses, answer.links)
+        return f'<div class="{kind}"><header>{label}{copy}</header>{parts}</div>'

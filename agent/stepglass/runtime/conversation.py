@@ -10,8 +10,7 @@ from stepglass.core.files import Files
 from stepglass.core.log import Feed
 from stepglass.core.options import Access, Options
 from stepglass.core.projections import is_running
-from stepglass.core.types import Table
-from stepglass.sandbox.contract import Picture
+from stepglass.sandbox.contract import View
 
 NO_ACCESS = Access()
 
@@ -48,7 +47,7 @@ class Conversation(Protocol):
 
     def transfer_to_root(self) -> None: ...
 
-    def preview(self, name: str) -> Picture | Table | str: ...
+    def preview(self, name: str) -> list[View]: ...
 
     def recover(self, access: Access | None = None) -> None:
         """Marks a run that was cut off or, given its access, takes it up again."""

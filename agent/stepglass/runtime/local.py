@@ -17,14 +17,13 @@ from stepglass.core.files import Files
 from stepglass.core.log import Log
 from stepglass.core.options import Access, Options
 from stepglass.core.redaction import without_secrets
-from stepglass.core.types import Table
 from stepglass.loop.agent import OutOfSteps
 from stepglass.loop.run import Run
 from stepglass.models.choose import open_model
 from stepglass.models.contract import Model, ModelError
 from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
 from stepglass.runtime.services import Services
-from stepglass.sandbox.contract import Picture
+from stepglass.sandbox.contract import View
 from stepglass.teams.conversation_tools import ConversationTools
 from stepglass.teams.runner import TeamRunner
 from stepglass_tools.base.function import Function
@@ -101,7 +100,7 @@ class LocalConversation(Conversation):
             self._must_be_idle()
             self._log.add(ev.Transfer(to=self._services.registry.team(self.options.team).root))
 
-    def preview(self, name: str) -> Picture | Table | str:
+    def preview(self, name: str) -> list[View]:
         with self._lock:
             self._must_be_idle()
             self.used = time.monotonic()

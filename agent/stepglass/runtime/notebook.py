@@ -15,6 +15,7 @@ from stepglass.core.settings import load_settings
 from stepglass.loop.calls import ToolDispatcher
 from stepglass.runtime.app import LOCAL, App
 from stepglass.runtime.local import LocalConversation
+from stepglass.sandbox.show import shown
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
 
@@ -50,13 +51,17 @@ def start(agents: list[str], options: dict[str, Any]) -> None:
     os.chdir(NOTEBOOK_FOLDER)
     app = App(load_settings())
     atexit.register(app.close)
-    conversation = app.create(LOCAL, Options.model_validate(options))
+    chosen = _usable(Options.model_validate(options), app)
+    conversation = app.create(LOCAL, chosen)
     assert isinstance(conversation, LocalConversation)
     os.chdir(conversation.files.work.root)
     print(f"Working folder: {Path.cwd()}")
 
     def end_cell(answer: Any = None, **named: Any) -> None:
-        display(next(iter(named.values()), answer))
+        value = next(iter(named.values()), answer)
+        parts = list(value.values()) if isinstance(value, dict) else value
+        has_parts = isinstance(parts, list | tuple) and any(map(shown, parts))
+        display(*parts if has_parts else [value])
         raise CellAnswered
 
     def parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -68,12 +73,32 @@ def start(agents: list[str], options: dict[str, Any]) -> None:
 
     shell: Any = get_ipython()
     for agent in agents:
-        calls = conversation.runner().calls_of(agent)
+        # The team may have been changed in mid-conversation.
+        teams = (
+            name
+            for name in (chosen.team, *app.registry.team_names)
+            if agent in app.registry.team(name).agents
+        )
+        conversation.options = chosen.model_copy(update={"team": next(teams, chosen.team)})
+        runner = conversation.runner()
+        if agent not in runner.team.agents:
+            print(f"No team here has the agent {agent}, so its own tools are missing. Set STEPGLASS_TEAM.")
+        calls = runner.calls_of(agent if agent in runner.team.agents else runner.team.root)
         shell.push({name: tool(calls, name) for name in calls.tools})
         Document.tables_of = tool(calls, "_tables_of")
     shell.push({"final_answer": end_cell, "_end_cell": end_cell, "_Answered": CellAnswered})
     shell.push({"parallel": parallel, "ToolError": ToolError})
     shell.ast_transformers.append(EndAtAnswer())
+
+
+def _usable(options: Options, app: App) -> Options:
+    """A visitor's own key, or the server's team file, does not travel with the notebook."""
+    if options.model and options.model not in app.model_policy.listed:
+        print(
+            f"{options.model} is not set up here, so tools that ask a model use {app.model_policy.default}."
+        )
+        options = options.model_copy(update={"model": ""})
+    return options if options.team in app.registry.team_names else options.model_copy(update={"team": ""})
 
 
 def attach(name: str, base64: str | None = None) -> None:

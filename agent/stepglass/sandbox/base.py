@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from stepglass.core.types import Failure, Table
-from stepglass.sandbox.contract import Outcome, Picture, Step
+from stepglass.core.types import Failure, Text
+from stepglass.sandbox.contract import Outcome, Step, View
 from stepglass.sandbox.failures import lost_notice, rollback_notice
 from stepglass.sandbox.protocol.wire import ProtocolError
 from stepglass.sandbox.states import State, States
@@ -53,7 +53,7 @@ class BaseSandbox(ABC):
         """Stores the worker's state. Raises OSError if it cannot."""
 
     @abstractmethod
-    def _look(self, name: str) -> Picture | Table | str: ...
+    def _look(self, name: str) -> list[View]: ...
 
     @abstractmethod
     def _end(self) -> None: ...
@@ -74,15 +74,15 @@ class BaseSandbox(ABC):
             except Stopped:
                 return Outcome(stopped=True, variables=self._state.listing())
 
-    def preview(self, name: str) -> Picture | Table | str:
+    def preview(self, name: str) -> list[View]:
         if not self._lock.acquire(timeout=1):
-            return "A step is running. Look again when it has ended."
+            return [Text("A step is running. Look again when it has ended.", "notice")]
         try:
             self._ready(self._closing)
             return self._look(name)
         except (OSError, Stopped):
             self._end()
-            return f"{name} cannot be shown."
+            return [Text(f"{name} cannot be shown.", "notice")]
         finally:
             self._lock.release()
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
-from stepglass.core.types import Failure, Table, Variable
+from stepglass.core.types import Failure, Table, Text, Variable
 from stepglass_tools.base.stop import Stop
 
 MB = 2**20
@@ -15,8 +15,27 @@ class SandboxError(Exception):
 
 
 @dataclass(frozen=True)
-class Picture:
-    png: bytes
+class Content:
+    """A picture, a frame or a file, on its way to the conversation's media."""
+
+    kind: Literal["picture", "file", "html", "plotly"]
+    name: str
+    data: bytes | None = None  # None for the file of that name in the working folder
+    text: str = ""  # a frame's words, for the model
+
+
+View = Content | Table | Text
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """The value given to final_answer, as it is to be shown."""
+
+    text: str
+    parts: list[View]
+    is_prose: bool = False
+    value: Any = None  # a number, truth value or list, in JSON's types
+    cwd: str = ""  # to which the links in its prose are relative
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,8 +53,8 @@ class Opaque:
 class Outcome:
     failure: Failure | None = None
     stopped: bool = False
-    answered: bool = False  # the code called final_answer
-    answer: Any = None  # a figure arrives as a PIL image
+    rendering: Rendering | None = None  # the code called final_answer
+    answer: Any = None  # only for an agent that called; a figure arrives as a PIL image
     transfer: str | None = None  # the code called transfer_to_agent with an accepted name
     variables: tuple[Variable, ...] = ()
     notice: str = ""  # for the model and the user: what was restored, and what was lost
@@ -51,8 +70,10 @@ class Step:
     # call(name, args, kwargs, the code's working directory) blocks; an Exception is raised in the code
     call: Callable[[str, tuple[Any, ...], dict[str, Any], str], Any]
     write: Callable[[str], None]  # stdout, stderr and the last expression, while the code runs
-    show: Callable[[Picture | Table], None]
+    show: Callable[[View], None]
     stop: Stop
+    # The names of earlier answers' pictures and tables. None where the answer goes to an agent, as a value.
+    taken_names: tuple[str, ...] | None = None
 
 
 class Sandbox(Protocol):
@@ -62,7 +83,7 @@ class Sandbox(Protocol):
     def put(self, values: Mapping[str, Any]) -> None:
         """Sets variables for the next step."""
 
-    def preview(self, name: str) -> Picture | Table | str:
+    def preview(self, name: str) -> list[View]:
         """A look at one variable, between steps."""
 
     def release(self) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stepglass.core.files import Files
 from stepglass.evaluation.scoring.form import exact_answer, written
-from stepglass.loop.answer import answer_of
+from tests.talk import answer_of
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ class Driver:
 
     def answer(self, code):
         outcome = self.do(code)
-        assert outcome.answered
+        assert outcome.rendering
         return outcome.answer
 
     def failure(self, code):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from stepglass.core.types import Table, Variable
-from stepglass.sandbox.contract import Picture
+from stepglass.sandbox.contract import Content
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("programs.jsonl").read_text().splitlines()]
 LIBRARIES = {
@@ -107,7 +107,7 @@ def test_a_replaced_stdout_lasts_one_step(box):
 
 def test_figures_show_once_and_quietly(box):
     box.do("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()\nplt.figure()\nplt.bar(['a'], [2])")
-    assert [type(item) for item in box.shown] == [Picture, Picture]
+    assert [type(item) for item in box.shown] == [Content, Content]
     assert box.printed == ""
     box.do("pass")
     assert box.shown == []
@@ -140,8 +140,10 @@ def test_tables_and_images_are_shown(box):
         "import pandas as pd\nfrom PIL import Image\ndisplay(Image.new('CMYK', (3, 2)))\n"
         "pd.DataFrame({'k': ['a', 'a', 'b'], 'v': [0.1, 0.2, None]}).groupby('k').sum(min_count=1)"
     )
-    assert Image.open(io.BytesIO(box.shown[0].png)).size == (3, 2)
-    assert box.shown[1] == Table(["k", "v"], [["a", "0.3"], ["b", ""]], (2, 1), box.shown[1].text)
+    assert Image.open(io.BytesIO(box.shown[0].data)).size == (3, 2)
+    assert box.shown[1] == Table(
+        ["k", "v"], [["a", "0.30000000000000004"], ["b", ""]], (2, 1), box.shown[1].text, labels=1
+    )
     assert "0.3" in box.shown[1].text and not box.printed
 
 
@@ -158,8 +160,8 @@ def test_variables_are_listed_put_and_previewed(either):
         Variable("text", "str", "2,000 characters"),
     }
     either.sandbox.release()
-    assert either.sandbox.preview("given") == "[1, 2]"
-    assert "no variable" in either.sandbox.preview("absent")
+    assert either.sandbox.preview("given")[0].text == "[1, 2]"
+    assert "no variable" in either.sandbox.preview("absent")[0].text
 
 
 def test_workers_draw_different_random_numbers(host, drive):

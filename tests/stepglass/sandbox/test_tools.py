@@ -58,7 +58,7 @@ def test_transfer_ends_the_step_only_when_accepted(either):
     either.tools["transfer_to_agent"] = lambda name: None if name == "desk" else refuse(name)
     assert either.failure("transfer_to_agent('dusk')").kind == "ToolError"
     outcome = either.do("transfer_to_agent(name='desk')\nprint('after')")
-    assert (outcome.transfer, outcome.answered, either.printed) == ("desk", False, "")
+    assert (outcome.transfer, outcome.rendering, either.printed) == ("desk", None, "")
 
 
 def test_documents_and_hits_work_also_after_a_restore(either):

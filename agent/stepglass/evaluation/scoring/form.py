@@ -27,7 +27,7 @@ def task_for(question: str) -> str:
 
 def exact_answer(answer: ev.Answer) -> str:
     value = answer.text if answer.value is None or _has_gap(answer.value) else answer.value
-    if isinstance(value, str) and not answer.markdown and EXPONENT.fullmatch(value):
+    if isinstance(value, str) and not answer.is_prose and EXPONENT.fullmatch(value):
         value = f"{Decimal(value):f}"
     if isinstance(value, str):
         value = _without_numpy(_without_prefix(value.strip()))
@@ -36,7 +36,7 @@ def exact_answer(answer: ev.Answer) -> str:
 
 def says_nothing(answer: ev.Answer) -> bool:
     """A missing value or an object's address. The word "None", returned as text, is an answer."""
-    return not answer.markdown and bool(NOTHING.fullmatch(answer.text))
+    return not answer.is_prose and bool(NOTHING.fullmatch(answer.text))
 
 
 def written(value: Any) -> str:

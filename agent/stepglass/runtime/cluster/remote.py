@@ -15,11 +15,10 @@ from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import Feed, Log
 from stepglass.core.options import Access, Options
-from stepglass.core.types import Table
 from stepglass.runtime.cluster.nodes import NodeLost, Nodes, wait_for
 from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
 from stepglass.runtime.services import Services
-from stepglass.sandbox.contract import Picture
+from stepglass.sandbox.contract import View
 
 MOST_MOVES = 2  # a run that outlives two nodes may be what kills them
 # A network file system keeps a dead machine's lock for about this long.
@@ -72,8 +71,8 @@ class RemoteConversation(Conversation):
     def transfer_to_root(self) -> None:
         self._call("transfer_to_root")
 
-    def preview(self, name: str) -> Picture | Table | str:
-        shown: Picture | Table | str = self._call("preview", name)
+    def preview(self, name: str) -> list[View]:
+        shown: list[View] = self._call("preview", name)
         return shown
 
     def release_worker(self) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from pickle import PickleBuffer
 from typing import Any
 
-from stepglass.core.types import Table
 from stepglass.sandbox.base import TICK, BaseSandbox, Listing, Unloadable
-from stepglass.sandbox.contract import MB, Outcome, Picture, Step
+from stepglass.sandbox.contract import MB, Outcome, Step, View
 from stepglass.sandbox.cpython.process import Process
-from stepglass.sandbox.cpython.step import BROKEN, CPythonStep, checked, view_from
+from stepglass.sandbox.cpython.step import BROKEN, CPythonStep
 from stepglass.sandbox.protocol import wire
+from stepglass.sandbox.protocol.views import checked, view_from
 from stepglass.sandbox.states import State, States
 from stepglass_tools.base.stop import Stop
 
@@ -78,15 +78,17 @@ class CPythonSandbox(BaseSandbox):
 
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
         running = CPythonStep(self._process, step, self._folder, self._limits)
-        self._process.post(["run", step.key, step.code, dict(step.signatures), values, self._state.blobs])
+        self._process.post(
+            ["run", step.key, step.code, dict(step.signatures), step.taken_names, values, self._state.blobs]
+        )
         return running.follow(), running.finished
 
-    def _look(self, name: str) -> Picture | Table | str:
+    def _look(self, name: str) -> list[View]:
         self._process.post(["preview", name])
         try:
             data = next(self._messages(PREVIEW_SECONDS, self._closing))[1]
             self._process.signal("SIGSTOP")
-            return data[:MB] if isinstance(data, str) else view_from(data)
+            return [view_from(data)]
         except MALFORMED as error:
             raise OSError from error
 

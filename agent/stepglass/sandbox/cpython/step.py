@@ -9,33 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from stepglass.core.types import Failure, Table, Variable
-from stepglass.sandbox.contract import MB, Outcome, Picture, Step
+from stepglass.core.types import Failure, Variable
+from stepglass.sandbox.contract import MB, Outcome, Step
 from stepglass.sandbox.cpython.process import Process, cause_of_death
 from stepglass.sandbox.effects import TRANSFER, WRITE_SECONDS, OutputBuffer, call_tool, transfer_target
 from stepglass.sandbox.failures import OverLimit, over
 from stepglass.sandbox.protocol import wire
+from stepglass.sandbox.protocol.views import checked, rendering_from, view_from
 from stepglass.sandbox.watchdog import Watchdog
 from stepglass.sandbox.worker.channel import OUT_OF_MEMORY
 
 GRACE_SECONDS = 0.4  # for code to end when it is interrupted, before its process is killed
 INTERRUPT_SECONDS = 0.05
-PNG = b"\x89PNG\r\n\x1a\n"
 BROKEN = (EOFError, wire.ProtocolError, OverLimit)
-_adapter: Any = functools.cache(TypeAdapter)
-
-
-def checked(kind: Any, data: Any) -> Any:
-    try:
-        return _adapter(kind).validate_python(data)
-    except ValidationError as error:
-        raise wire.ProtocolError("a malformed message") from error
-
-
-def view_from(data: Any) -> Picture | Table:
-    return Picture(data) if isinstance(data, bytes) and data.startswith(PNG) else checked(Table, data)
 
 
 def failure_of(error: Exception, process: Process, limits: Mapping[str, Any]) -> Failure:
@@ -73,7 +59,9 @@ class CPythonStep:
         self._log.flush()
         outcome = self._outcome
         return (
-            replace(outcome, failure=None, stopped=False) if outcome.answered or outcome.transfer else outcome
+            replace(outcome, failure=None, stopped=False)
+            if outcome.rendering or outcome.transfer
+            else outcome
         )
 
     def _fail(self, failure: Failure | None) -> None:
@@ -114,9 +102,11 @@ class CPythonStep:
         self._log.flush()
         if kind == "call":
             self._start_call(*checked(tuple[int, str, list[Any], dict[str, Any], str], details))
-        elif kind == "answer" and len(details) == 1:
-            if not self._outcome.answered:
-                self._outcome = replace(self._outcome, answered=True, answer=details[0])
+        elif kind == "answer" and len(details) == 2:
+            if not self._outcome.rendering:
+                self._outcome = replace(
+                    self._outcome, rendering=rendering_from(details[0]), answer=details[1]
+                )
         elif kind == "transfer" and self._accepted:
             self._outcome = replace(self._outcome, transfer=self._accepted)
         elif kind == "show" and len(details) == 2:

@@ -15,16 +15,16 @@ from typing import Any
 import psutil
 from pydantic_monty import Monty, MontyCrashedError, MontyError, MountDir
 
-from stepglass.core.types import Failure, Variable
+from stepglass.core.types import Failure, Text, Variable
 from stepglass.sandbox.base import BaseSandbox, Listing, Unloadable
-from stepglass.sandbox.contract import MB, Opaque, Outcome, Step
-from stepglass.sandbox.cpython.step import checked
+from stepglass.sandbox.contract import MB, Opaque, Outcome, Step, View
 from stepglass.sandbox.effects import WRITE_SECONDS
 from stepglass.sandbox.failures import OverLimit, over
 from stepglass.sandbox.monty.convert import inward, mount_point, outward
 from stepglass.sandbox.monty.explain import explain
 from stepglass.sandbox.monty.rewrite import rewritten
 from stepglass.sandbox.monty.step import MontyStep
+from stepglass.sandbox.protocol.views import checked
 from stepglass.sandbox.protocol.wire import ProtocolError
 from stepglass.sandbox.states import State, States
 from stepglass.sandbox.worker.explain import syntax_failure
@@ -144,7 +144,7 @@ class MontySandbox(BaseSandbox):
             outcome = Outcome(Failure("Crash", "The Python process crashed."))
         finally:
             running.end()
-        if running.outcome.answered or running.outcome.transfer:
+        if running.outcome.rendering or running.outcome.transfer:
             outcome = replace(running.outcome, variables=outcome.variables)
         return outcome, sound
 
@@ -184,13 +184,13 @@ class MontySandbox(BaseSandbox):
         except (MontyError, OverLimit, AttributeError, TypeError):
             return {}
 
-    def _look(self, name: str) -> str:
+    def _look(self, name: str) -> list[View]:
         code = f"_repr(_locals()[{name!r}])[:5000] if {name!r} in _locals() else None"
         try:
             text = self._monty.start(lambda: self._monty.feed(code)).result(PREVIEW_SECONDS)
         except MontyError as error:
             raise OSError from error
-        return text if isinstance(text, str) else f"There is no variable {name}."
+        return [Text(text if isinstance(text, str) else f"There is no variable {name}.", "plain")]
 
     def _collect(self, key: int, listing: Listing) -> State:
         state = State(self.kind, variables=listing)

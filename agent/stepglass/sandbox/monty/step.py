@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from stepglass.sandbox.answer import render
 from stepglass.sandbox.contract import MB, Outcome, Step
 from stepglass.sandbox.cpython.step import GRACE_SECONDS
 from stepglass.sandbox.effects import TRANSFER, OutputBuffer, call_tool, transfer_target
@@ -97,11 +98,13 @@ class MontyStep:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def on_answer(self, value: Any) -> NoReturn:
-        self._finish(answered=True, answer=value)
+        self._finish(
+            rendering=render(value, self._folder, self._folder, self._step.taken_names), answer=value
+        )
 
     def on_show(self, image: Any) -> None:
         if view := shown(image):
-            self._log.count(len(getattr(view, "png", b"")))
+            self._log.count(len(getattr(view, "data", b"")))
             self._step.show(view)
 
     def on_find(self, text: str, links: dict[str, str], *asked: Any) -> list[str]:

@@ -19,7 +19,7 @@ MESSAGE_CHARACTERS = 4000
 FRAMES = 8
 NETWORK = {"socket", "urllib", "http", "requests", "httpx", "urllib3", "aiohttp"}
 PROGRAMS = {"subprocess", "multiprocessing", "pty"}
-INSTALLED = "numpy, pandas, scipy, sympy, matplotlib, PIL, openpyxl, lxml and the standard library"
+INSTALLED = "numpy, pandas, scipy, sympy, matplotlib, plotly, PIL, openpyxl, lxml and the standard library"
 
 
 def format_frames(frames: list[tuple[str, int, str, str]]) -> str:

@@ -8,15 +8,18 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from pickle import PickleBuffer
 from types import ModuleType
 from typing import Any, ClassVar, NoReturn
 
-from stepglass.core.types import Failure
+from stepglass.core.types import Failure, Text
 from stepglass.sandbox import variables
+from stepglass.sandbox.answer import drained, render
 from stepglass.sandbox.contract import MB
 from stepglass.sandbox.failures import OverLimit
 from stepglass.sandbox.protocol import wire
+from stepglass.sandbox.protocol.views import as_data, rendering_as_data
 from stepglass.sandbox.show import figure_of, shown
 from stepglass.sandbox.worker import cell, notebook, snapshot
 from stepglass.sandbox.worker.channel import Halt, ServerChannel, ToolProxy
@@ -35,10 +38,20 @@ def final_answer(answer: Any = None, *more: Any, **named: Any) -> NoReturn:
     """Ends the run with this value."""
     if more or named.keys() - {"value"}:
         raise TypeError("final_answer(value) takes one value. Put several in a list or a dict.")
-    value = named.get("value", answer)
-    if (figure := figure_of(value)) is not None:
-        notebook.close(value := figure)  # or it would also be shown as left open
-    Worker.current.end_step("answer", value)
+    value, worker = drained(named.get("value", answer)), Worker.current
+    value = figure_of(value) or value
+    if worker.ended:
+        raise Halt
+    rendering = render(value, Path(worker.folder), _cwd(worker.folder), worker.taken_names)
+    notebook.close_figures_in(value)  # or they would also be shown as left open
+    worker.end_step("answer", rendering_as_data(rendering), value if worker.taken_names is None else None)
+
+
+def _cwd(folder: str) -> Path:
+    try:
+        return Path.cwd()
+    except OSError:  # the code has removed it
+        return Path(folder)
 
 
 def transfer_to_agent(*args: Any, **kwargs: Any) -> NoReturn:
@@ -84,6 +97,7 @@ class Worker:
         self.streams = sys.stdout, sys.stderr
         self.folder = folder
         self.ended = False
+        self.taken_names: tuple[str, ...] | None = None
         Document.tables_of = ToolProxy("_tables_of")
         self._watch_threads()
 
@@ -120,15 +134,22 @@ class Worker:
         if name in self.namespace:
             with contextlib.suppress(Exception):
                 if view := shown(self.namespace[name]):
-                    return self.channel.send("preview", notebook.as_data(view))
+                    return self.channel.send("preview", as_data(view))
             text = variables.preview_text(self.namespace[name])
-        self.channel.send("preview", text)
+        self.channel.send("preview", as_data(Text(text, "plain")))
 
     def on_run(
-        self, key: int, code: str, signatures: dict[str, str], values: dict[str, Any], stored: list[str]
+        self,
+        key: int,
+        code: str,
+        signatures: dict[str, str],
+        taken_names: tuple[str, ...] | None,
+        values: dict[str, Any],
+        stored: list[str],
     ) -> None:
         self.namespace.update(values)
         values.clear()
+        self.taken_names = taken_names
         self._offer(signatures)
         sys.path_importer_cache.pop(self.folder, None)  # the code may have written a module
         before = set(threading.enumerate())

@@ -2,23 +2,22 @@
 
 import functools
 import logging
+import os
 import sys
 import warnings
 from dataclasses import replace
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from stepglass.core.types import Table
-from stepglass.sandbox.contract import Picture
 from stepglass.sandbox.hints import NO_INPUT
-from stepglass.sandbox.show import figure_of, is_a, is_blank, shown
+from stepglass.sandbox.protocol.views import as_data
+from stepglass.sandbox.show import figure_of, from_bundle, is_a, is_blank, shown
 from stepglass.sandbox.worker.channel import ServerChannel
 
 CJK_FONT = "Noto Sans CJK JP"
 _last_shown: list[Any] = []
-
-
-def as_data(view: Picture | Table) -> Any:
-    return view.png if isinstance(view, Picture) else vars(view)
 
 
 def close(figure: Any) -> None:
@@ -28,21 +27,48 @@ def close(figure: Any) -> None:
     _last_shown[:] = [figure]
 
 
-def display(*values: Any) -> None:
+def close_figures_in(value: Any) -> None:
+    if (figure := figure_of(value)) is not None:
+        close(figure)
+    elif isinstance(value, list | tuple | dict) and sys.modules["matplotlib.pyplot"].get_fignums():
+        for inner in value.values() if isinstance(value, dict) else value:
+            close_figures_in(inner)
+
+
+def display(*values: Any, raw: bool = False, **_: Any) -> None:
+    """With `raw`, each is a dict of data by media type."""
     for value in values:
-        if is_a(value, "pandas.io.formats.style", "Styler"):
-            value = value.data
-        view = shown(value)
+        view = from_bundle(value) if raw else shown(value)
         if isinstance(view, Table):
             view = replace(view, text=repr(value))
         if view:
             ServerChannel.current.ask(
                 "show", as_data(view)
             )  # waits, so that what is printed next comes after it
+            close_figures_in(value)
+        elif raw:
+            print(value.get("text/plain", f"[Output of a kind that cannot be shown: {', '.join(value)}]"))
+        elif hasattr(type(value), "_ipython_display_"):
+            value._ipython_display_()
         else:
             print(value if isinstance(value, str) else repr(value))
-        if (figure := figure_of(value)) is not None:
-            close(figure)
+
+
+class _DisplayFinder(MetaPathFinder):
+    """Gives IPython our display() when code first imports it: that takes too long to do for all."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec: Any = PathFinder.find_spec(name, path) if name == "IPython.core.display_functions" else None
+        if spec:
+            run = spec.loader.exec_module
+
+            def run_and_patch(module: Any) -> None:
+                run(module)
+                module.display, module.clear_output = display, lambda *_, **__: None
+                module.publish_display_data = lambda data, *_, **__: display(data, raw=True)
+
+            spec.loader.exec_module = run_and_patch
+        return spec
 
 
 def display_result(value: Any) -> None:
@@ -118,4 +144,6 @@ def prepare() -> None:
         warnings.simplefilter("ignore", noise)
     # With no terminal to measure, pandas would hide most columns from the model.
     pd.set_option("display.width", 200, "display.max_columns", 30, "display.max_colwidth", 100)
+    sys.meta_path.insert(0, _DisplayFinder())
+    os.environ["PLOTLY_RENDERER"] = "plotly_mimetype"
     sys.breakpointhook = lambda *_, **__: None

@@ -117,8 +117,11 @@ class RequestGuard:
         if request.headers.get("sec-fetch-mode", "navigate") == "navigate":
             headers.append("set-cookie", _cookie(COOKIE, token, request))
         headers["cache-control"] = "no-store"
-        if self._on_loopback:
-            headers["content-security-policy"] = "frame-ancestors 'self'"
+        # So that a frame with the code's HTML cannot send itself to another address.
+        policy = "frame-src 'none'"
+        headers["content-security-policy"] = (
+            f"frame-ancestors 'self'; {policy}" if self._on_loopback else policy
+        )
 
 
 def _cookie(name: str, value: str, request: Request) -> str:

@@ -9,7 +9,7 @@ from stepglass.core.errors import Refused
 from stepglass.web.evaluate.runs import Evaluations
 from stepglass.web.http.routes import INERT
 
-# The report has an origin of its own, and its own policy allows only its one script.
+# The report has an origin of its own, and its own policy lets it reach no network.
 REPORT = "sandbox allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox"
 Name = Literal["report.html", "results.jsonl", "gaia-submission.jsonl"]
 

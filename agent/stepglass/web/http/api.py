@@ -68,6 +68,10 @@ def add_api(policy: AccessPolicy) -> None:
         try:
             async for _ in batches(conversation.feed, len(conversation.feed.events), only_ends=True):
                 pass
+            last = next(event for event in reversed(conversation.feed.events) if isinstance(event, ev.RunEnd))
+            if isinstance(last, ev.Ended):
+                raise as_error(last.text)
+            return await run_in_threadpool(conversation.files.whole_text, last) if last.whole else last.text
         finally:
             conversation.stop()
             # No caller comes back to this conversation; one on a public app can never delete it.
@@ -77,10 +81,6 @@ def add_api(policy: AccessPolicy) -> None:
                 else (lambda: app.suspend(conversation))
             )
             asyncio.get_running_loop().run_in_executor(None, tidy)
-        last = conversation.feed.events[-1]
-        if isinstance(last, ev.Answer):
-            return last.text
-        raise as_error(last.text if isinstance(last, ev.Ended) else "The run did not end.")
 
     # Components, not gr.api: older clients need a plain type in each parameter's schema.
     inputs = [gr.Textbox(label="task", visible=False), gr.File(label="file", visible=False)]

@@ -1,24 +1,34 @@
 """A look at a variable or a file, for the workbench."""
 
-from base64 import b64encode
-from html import escape
+from collections.abc import Iterable
 
 from stepglass.core.events import Media
-from stepglass.core.files import kind_of, text_start
-from stepglass.core.types import Table
+from stepglass.core.files import is_page, kind_of, text_start
+from stepglass.core.references import with_pictures
+from stepglass.core.types import Table, Text
 from stepglass.render import markup
-from stepglass.sandbox.contract import Picture
+from stepglass.render.embedding import data_url
+from stepglass.sandbox.contract import Content, View
 from stepglass.sandbox.manager import SandboxManager
 from stepglass_tools.base.folder import WorkFolder
+from stepglass_tools.base.text import clip
 
 TEXT_BYTES = 20_000
 PARSE_BYTES = 20 * 2**20
 
 
-def of_value(value: Picture | Table | str) -> str:
-    if isinstance(value, Picture):
-        return f'<img src="data:image/png;base64,{b64encode(value.png).decode()}" alt="Preview">'
-    return markup.table(value) if isinstance(value, Table) else f'<div class="sg-plain">{escape(value)}</div>'
+def of_views(views: Iterable[View]) -> str:
+    return "".join(map(_drawn, views))
+
+
+def _drawn(view: View) -> str:
+    if isinstance(view, Table):
+        return markup.table(view)
+    if isinstance(view, Content):
+        item = Media(kind=view.kind, name=view.name, stored=view.name, size=len(view.data or b""))
+        return markup.media(item, data_url(item, view.data or b""))
+    html = markup.text(Text(clip(view.text, TEXT_BYTES), view.format), markup.Addresses(lambda item: ""))
+    return f'<div class="sg-plain">{html}</div>' if view.format == "plain" else html
 
 
 def of_file(folder: WorkFolder, name: str, url: str, sandboxes: SandboxManager) -> str:
@@ -29,10 +39,12 @@ def of_file(folder: WorkFolder, name: str, url: str, sandboxes: SandboxManager) 
     if kind != "file":
         return markup.media(Media(kind=kind, name=name, stored="", size=size), url)
     with folder.open(name) as file:
-        text = text_start(file, TEXT_BYTES)
+        if is_page(name) and size <= PARSE_BYTES:
+            return _drawn(Content("html", name, with_pictures(name, file.read(), folder)))
+        text = text_start(file, TEXT_BYTES + 1)
         if size > PARSE_BYTES or not size or (text and not name.lower().endswith((".csv", ".tsv"))):
-            return of_value(text or "There is no preview of this file.")
+            return _drawn(Text(text or "There is no preview of this file.", "plain"))
         file.seek(0)
         document = sandboxes.isolate(parse, file.read(), name)
     first_table = shown(document.known_tables[0]) if document.known_tables else None
-    return of_value(first_table or document.text[:TEXT_BYTES])
+    return _drawn(first_table or Text(document.text, "plain"))

@@ -1,7 +1,7 @@
 """What the timeline and the workbench fetch and post. Each route checks whose conversation it is."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -17,6 +17,9 @@ from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import media_type
 from stepglass.core.projections import file_size
+from stepglass.core.references import file_for
+from stepglass.render.assets import plotly_script
+from stepglass.render.markup import Addresses
 from stepglass.render.timeline import Timeline
 from stepglass.runtime.conversation import Conversation
 from stepglass.web.access.policy import AccessPolicy
@@ -47,14 +50,16 @@ def refusals() -> Iterator[None]:
         raise HTTPException(400, str(refusal)) from None
 
 
-def file_url(conversation: Conversation) -> Callable[[str], str | None]:
-    def url(name: str) -> str | None:
-        with suppress(ToolError):
-            inside = conversation.files.work.find(name).relative_to(conversation.files.work.root)
-            return f"stepglass/{conversation.id}/file/{quote(inside.as_posix(), errors='replace')}"
-        return None
+def file_url(conversation: Conversation, name: str) -> str:
+    return f"stepglass/{conversation.id}/file/{quote(name, errors='replace')}"
 
-    return url
+
+def addresses(conversation: Conversation) -> Addresses:
+    def linked(target: str) -> str | None:
+        name = file_for(target, conversation.files.work)
+        return name and file_url(conversation, name)
+
+    return Addresses(lambda item: f"stepglass/{conversation.id}/media/{quote(item.stored)}", linked)
 
 
 def download(folder: WorkFolder, name: str) -> FileResponse:
@@ -79,11 +84,13 @@ def routes(policy: AccessPolicy) -> APIRouter:
     def loading() -> str:
         return policy.app.loading()
 
+    @router.get("/plotly.js")
+    def plotly() -> FileResponse:
+        return FileResponse(plotly_script(), headers={"cache-control": "private, max-age=3600"})
+
     @router.get("/{id}/events")
     async def events(conversation: Owned, after: int = 0) -> StreamingResponse:
-        timeline = Timeline(
-            lambda item: f"stepglass/{conversation.id}/media/{quote(item.stored)}", file_url(conversation)
-        )
+        timeline = Timeline(addresses(conversation))
         timeline.skip(conversation.feed.events[:after])
 
         async def stream(seq: int) -> AsyncIterator[str]:
@@ -129,35 +136,46 @@ def routes(policy: AccessPolicy) -> APIRouter:
 
     @router.get("/{id}/files")
     def files(conversation: Owned) -> list[dict[str, Any]]:
-        work, url, found = conversation.files.work, file_url(conversation), []
+        work, found = conversation.files.work, []
         for name in work.names():
             with suppress(ToolError, OSError):  # running code may delete it meanwhile
                 size = file_size(work.find(name).stat().st_size)
-                found.append({"name": name.encode(errors="replace").decode(), "size": size, "url": url(name)})
+                found.append(
+                    {
+                        "name": name.encode(errors="replace").decode(),
+                        "size": size,
+                        "url": file_url(conversation, name),
+                    }
+                )
         return found
 
     @router.get("/{id}/preview/file")
     def file_preview(conversation: Owned, name: str) -> str:
         return previews.of_file(
-            conversation.files.work, name, file_url(conversation)(name) or "", policy.app.sandboxes
+            conversation.files.work, name, file_url(conversation, name), policy.app.sandboxes
         )
 
     @router.get("/{id}/preview/variable")
     def variable_preview(conversation: Owned, name: str) -> str:
         policy.app.make_room()
-        return previews.of_value(conversation.preview(name))
+        return previews.of_views(conversation.preview(name))
 
     @router.get("/{id}/export.{format}")
-    def export(conversation: Owned, format: Literal["ipynb", "md"]) -> Response:
+    def export(conversation: Owned, format: Literal["ipynb", "md", "html"], steps: bool = True) -> Response:
+        from stepglass.render.html import as_html
         from stepglass.render.markdown import as_markdown
         from stepglass.render.notebook import as_notebook
 
         events, files = conversation.feed.events[:], conversation.files
-        text = (
-            as_notebook(events, files, conversation.options)
-            if format == "ipynb"
-            else as_markdown(events, files)
-        )
+        if format == "html":
+            title = policy.app.store.record(conversation.id)
+            text = as_html(events, files, title.title if title else "", steps)
+        else:
+            text = (
+                as_notebook(events, files, conversation.options)
+                if format == "ipynb"
+                else as_markdown(events, files)
+            )
         headers = INERT | {
             "content-disposition": f'attachment; filename="stepglass-{conversation.id[:6]}.{format}"'
         }

@@ -19,8 +19,10 @@ from stepglass.web.page.history import History
 from stepglass.web.page.workbench import Workbench
 
 STATIC = Path(__file__).parent / "static"
-SCRIPT = asset("timeline.js") + "".join(
-    (STATIC / name).read_text("utf-8") for name in ("workbench.js", "page.js")
+SCRIPT = (
+    asset("frames.js")
+    + asset("timeline.js")
+    + "".join((STATIC / name).read_text("utf-8") for name in ("workbench.js", "page.js"))
 )
 STYLES = asset("timeline.css") + "".join(
     (STATIC / name).read_text("utf-8") for name in ("page.css", "evaluate.css")

@@ -6,7 +6,12 @@ class BenchView {
       variable: make("div", { className: "sg-list", id: "variables" }),
       file: make("div", { className: "sg-list", id: "files" }),
     };
-    this.links = { ipynb: make("a", {}, "Notebook"), md: make("a", {}, "Markdown") };
+    this.links = {
+      "html?steps=false": make("a", {}, "HTML"),
+      html: make("a", {}, "HTML with steps"),
+      ipynb: make("a", {}, "Notebook"),
+      md: make("a", {}, "Markdown"),
+    };
     this.exports = make("div", { className: "sg-export" }, "Export as", ...Object.values(this.links));
     const heading = (text) => make("h3", {}, text);
     this.root = make("div", { className: "sg sg-bench" },

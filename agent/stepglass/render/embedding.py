@@ -1,0 +1,33 @@
+"""Files inside an export."""
+
+from base64 import b64encode
+
+from stepglass.core import events as ev
+from stepglass.core.files import Files, media_type
+
+MOST_BYTES = 100 * 2**20  # of all the files in one export
+
+
+class Embedder:
+    def __init__(self, files: Files) -> None:
+        self._files, self._room = files, MOST_BYTES
+
+    def content(self, item: ev.Media) -> bytes | None:
+        """None once the export is full, or where the file has been removed from the disk."""
+        path = self._files.media.root / item.stored
+        if item.size > self._room or not path.is_file():
+            return None
+        self._room -= item.size
+        return path.read_bytes()
+
+    def url(self, item: ev.Media) -> str | None:
+        content = self.content(item)
+        return None if content is None else data_url(item, content)
+
+
+def data_url(item: ev.Media, content: bytes) -> str:
+    return f"data:{media_type(item.stored)};base64,{b64encode(content).decode()}"
+
+
+def left_out(item: ev.Media) -> str:
+    return f"{item.name} is not inside this file, which holds at most {MOST_BYTES >> 20} MB of files."

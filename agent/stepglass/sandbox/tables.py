@@ -1,0 +1,86 @@
+"""A DataFrame or Series as text. The page, the CSV and the answer's words have the same exact cells."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from stepglass.core.types import Table
+from stepglass_tools.base.tables import with_index
+from stepglass_tools.base.text import clip
+
+ROWS, COLUMNS, CELL_CHARS = 100, 100, 500
+TEXT_CHARS = 150_000
+BATCH = 20_000  # rows
+FORMULA = re.compile(r"(?![-+][\d.,]*\Z)[-+=@\t\r]")
+
+
+class Columns:
+    """The table's columns, after those that its index makes."""
+
+    def __init__(self, value: Any) -> None:
+        frame = value if value.ndim == 2 else value.to_frame("value" if value.name is None else value.name)
+        labels = with_index(frame.iloc[:, :0].set_axis([], axis=1), keep_row_numbers=True)
+        self._frames, self._labels, self._shape = (labels, frame), labels.shape[1], frame.shape
+        self._names = [_label(name) for frame in self._frames for name in frame.columns]
+
+    def table(self) -> Table:
+        width = self._labels + COLUMNS
+        cells = [self._names[:width], *self._rows(0, ROWS, COLUMNS)]
+        names, *rows = clipped = [[clip(cell, CELL_CHARS) for cell in row] for row in cells]
+        return Table(names, rows, self._shape, labels=self._labels, long_cells=clipped != cells)
+
+    def text(self, download: str) -> str:
+        """In aligned columns. Rows that pass the limit are left to the download, and it says so."""
+        rows, room = [self._names], TEXT_CHARS
+        for row in self._rows(0, TEXT_CHARS // (3 * len(self._names) or 1) + 1):
+            if (room := room - sum(len(cell) + 2 for cell in row)) < 0:
+                break
+            rows.append(row)
+        widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
+        if sum(widths) * len(rows) > TEXT_CHARS // 4:  # too long to be read by eye
+            widths = [0] * len(widths)
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+        if len(rows) <= self._shape[0] and self._names:
+            lines.append(f"[The first {len(rows) - 1:,} of {self._shape[0]:,} rows. All are in {download}.]")
+        return "\n".join(lines if self._shape[0] else [*lines, "[No rows]"]).strip("\n")
+
+    def csv(self) -> bytes:
+        """With text that a spreadsheet would run as a formula kept as text."""
+        file = io.TextIOWrapper(io.BytesIO(), "utf-8-sig", "replace", newline="")
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, self._names))
+        for start in range(0, self._shape[0], BATCH):
+            columns = [
+                _cells(column) if column.dtype.kind in "biufmM" else map(_inert, _cells(column))
+                for column in self._columns(start, start + BATCH)
+            ]
+            writer.writerows(zip(*columns, strict=True))
+        return file.detach().getvalue()
+
+    def _columns(self, start: int, end: int, most: int | None = None) -> list[Any]:
+        labels, frame = self._frames
+        parts = labels.iloc[start:end], frame.iloc[start:end, :most]
+        return [column.array for part in parts for _, column in part.items()]
+
+    def _rows(self, start: int, end: int, most: int | None = None) -> list[list[str]]:
+        return list(map(list, zip(*map(_cells, self._columns(start, end, most)), strict=True)))
+
+
+def _label(name: Any) -> str:
+    parts = name if isinstance(name, tuple) else (name,)
+    return " ".join(str(part) for part in parts if part is not None and str(part))
+
+
+def _cells(column: Any) -> list[str]:
+    if column.dtype.kind == "M":
+        cells = column.astype(str).tolist()  # leaves out the time where every one is midnight
+    elif column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        cells = column  # as a Python float, 0.1 would read 0.10000000149011612
+    else:
+        cells = column.tolist()
+    return ["" if gap else str(cell) for cell, gap in zip(cells, column.isna().tolist(), strict=True)]
+
+
+def _inert(cell: str) -> str:
+    return f"'{cell}" if FORMULA.match(cell) else cell
