@@ -2,7 +2,7 @@
 
 import re
 
-COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def overwritten(text: str) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 from stepglass.core.types import Text
 from stepglass.sandbox.contract import Content, Opaque, Rendering, View
 from stepglass.sandbox.show import is_a, is_table, shown
-from stepglass.sandbox.tables import Columns
+from stepglass.sandbox.tables import ExactCells
 from stepglass_tools.base.document import Document
 
 MOST_PARTS = 200
@@ -129,7 +129,7 @@ class _Simplifier:
         return _Shown(content.text or name, replace(content, name=name))
 
     def _table(self, value: Any) -> _Shown:
-        columns = Columns(value)
+        columns = ExactCells(value)
         download = self._named(Content("file", "table.csv", columns.csv() if self._wanted else b""))
         return _Shown(columns.text(download.words), columns.table(), *download.parts)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepglass.core.types import Text
 from stepglass.sandbox.contract import Content, View
-from stepglass.sandbox.tables import Columns
+from stepglass.sandbox.tables import ExactCells
 from stepglass_tools.base.text import clip
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def is_table(value: Any) -> bool:
 def shown(value: Any, whole: bool = False) -> View | None:
     """None for a value that has only its repr. Unless `whole`, a large picture is scaled down."""
     if is_table(value):
-        return Columns(value).table()
+        return ExactCells(value).table()
     if is_a(value, "PIL.Image", "Image"):
         return _picture(value, whole) if all(value.size) else None
     if (figure := figure_of(value)) is not None:

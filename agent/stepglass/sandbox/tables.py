@@ -15,7 +15,7 @@ BATCH = 20_000  # rows
 FORMULA = re.compile(r"(?![-+][\d.,]*\Z)[-+=@\t\r]")
 
 
-class Columns:
+class ExactCells:
     """The table's columns, after those that its index makes."""
 
     def __init__(self, value: Any) -> None:

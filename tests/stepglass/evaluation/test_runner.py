@@ -180,7 +180,7 @@ def test_a_question_keeps_its_answers_and_its_partner_under_a_new_id(evaluate, q
 
 
 @pytest.mark.parametrize(
-    ("twice", "winner"), [("None", "7"), ("float('nan')", "7"), ("map(str, [1])", "7"), ("'None'", "None")]
+    ("twice", "winner"), [("None", "7"), ("float('nan')", "7"), ("object()", "7"), ("'None'", "None")]
 )
 def test_a_missing_value_does_not_outvote_an_answer(evaluate, questions, model, twice, winner):
     model.say(*(code(f"final_answer({value})") for value in (twice, twice, 7)))
