@@ -1,4 +1,4 @@
-"""Times visit_webpage against smolagents' tool, and read_file on sheets of two sizes.
+"""Times visit_webpage against smolagents' tool, and read_file against pandas.
 
 python -m benchmarks.documents [FOLDER_OF_HTML_PAGES]
 """
@@ -12,10 +12,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import openpyxl
+import pandas as pd
 from smolagents import VisitWebpageTool
 
 from stepglass.core.limits import Limits
@@ -100,15 +102,21 @@ def write_sheet(path: Path, count: int) -> None:
 
 
 def time_sheets(folder: Path) -> None:
-    print("\n| Sheet | Rows | Seconds | Microseconds a row |\n|---|---|---|---|")
-    for suffix, count in itertools.product(("csv", "xlsx"), (10_000, 100_000)):
+    print("\n| File | Rows | MB | pandas, s | read_file, s | Ratio |\n|---|---|---|---|---|---|")
+    for suffix, count in (("csv", 20_000), ("csv", 200_000), ("csv", 2_000_000), ("xlsx", 20_000)):
         path = folder / f"{count}.{suffix}"
         write_sheet(path, count)
-        runs = [timed(lambda name: read_file(name).tables[0].shape, path.name) for _ in range(3)]
-        if runs[0][1] != (count, 6):
-            raise SystemExit(f"{path.name} was read as {runs[0][1]}.")
-        seconds = statistics.median(seconds for seconds, _ in runs)
-        print(f"| {suffix} | {count:,} | {seconds:.2f} | {seconds / count * 1e6:.0f} |")
+        stock = pd.read_csv if suffix == "csv" else partial(pd.read_excel, engine="openpyxl")
+        theirs, ours = [], []
+        for _ in range(3):
+            theirs.append(timed(stock, str(path))[0])
+            seconds, shape = timed(lambda name: read_file(name).tables[0].shape, path.name)
+            if shape != (count, 6):
+                raise SystemExit(f"{path.name} was read as {shape}.")
+            ours.append(seconds)
+        base, own = statistics.median(theirs), statistics.median(ours)
+        size = path.stat().st_size / 1e6
+        print(f"| {suffix} | {count:,} | {size:.0f} | {base:.2f} | {own:.2f} | {own / base:.1f} |")
 
 
 def main() -> None:

@@ -67,9 +67,9 @@ def drawn_text(text, x=50, y=760):
     return f"BT /F 10 Tf {x} {y} Td ({text}) Tj ET\n"
 
 
-def pdf(*pages, options="", trailer=""):
+def pdf(*pages, options="", trailer="", font=""):
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
-    font = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+    font = f"/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica {font} >> >> >>"
     objects = ["<< /Type /Catalog /Pages 2 0 R >>", f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>"]
     for commands in pages:
         contents = f"/Contents {len(objects) + 2} 0 R"

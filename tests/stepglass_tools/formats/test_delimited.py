@@ -43,7 +43,7 @@ def test_as_people_save_it(text):
     ("words", "encoding"),
     [
         ("Muñoz São Paulo", "cp1252"),
-        ("£3 each", "cp1252"),
+        ("Wrocław i Łódź", "cp1250"),
         ("Oslo at 12°C", "cp1252"),
         ("山田太郎 営業部", "cp932"),
         ("Москва и Казань", "cp1251"),
@@ -53,9 +53,9 @@ def test_as_people_save_it(text):
     ],
 )
 def test_encodings(words, encoding):
-    table = parse(f"name,n\n{words},1\n".encode(encoding), "a.csv").tables[0]
-    assert rows(table) == [[words, 1]]
-    assert ("a guess" in notes(table)) == encoding.startswith("cp")
+    document = parse(f"name,n\n{words},1\n".encode(encoding), "a.csv")
+    assert rows(document.tables[0]) == [[words, 1]]
+    assert ("a guess" in str(document)) == encoding.startswith("cp")
 
 
 @pytest.mark.parametrize(
@@ -108,8 +108,7 @@ def test_two_tables_with_titles():
     assert (second.attrs["caption"], rows(second)) == ("Nuts", [["Pecan", 4]])
 
 
-def test_a_total_and_a_long_row_are_pointed_out():
-    assert "Row 3 ('Total')" in notes(csv_table(CLEAN + "Total,20,7.75\n"))
+def test_a_long_row_is_pointed_out():
     assert "longer than the header" in notes(csv_table(CLEAN + "Fig,1,200,3\n"))
 
 

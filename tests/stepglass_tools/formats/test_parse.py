@@ -18,7 +18,7 @@ REFUSED = {
     "misnamed": (b"Not found", "a.pdf", "not what its name says"),
     "cut short": (xlsx([["a"]])[:200], "a.xlsx", "damaged"),
     "password": (COMPOUND + "EncryptedPackage".encode("utf-16-le"), "a.xlsx", "encrypted"),
-    "old Word": (COMPOUND + "WordDocument".encode("utf-16-le"), "a.doc", "as docx"),
+    "another program's": (COMPOUND, "a.vsd", "a format that cannot be read"),
     "bad JSON": (b'{"a": 1,\n oops}', "a.json", "line 2"),
     "deep JSON": (b"[" * 200_000, "a.json", "nested"),
 }

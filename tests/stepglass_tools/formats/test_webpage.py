@@ -109,10 +109,45 @@ def test_declared_encodings():
     [
         ("<table>" + "<tr><th colspan=1000 rowspan=9999>x" * 2000, "Merged cells"),
         ("<div>" * 5000 + "deep", "too deeply"),
-        ("<div id=app></div><script>start()</script>", "scripts"),
     ],
-    ids=["spans", "depth", "scripts"],
+    ids=["spans", "depth"],
 )
 def test_refusals(body, reason):
     with pytest.raises(ToolError, match=reason):
         page(body)
+
+
+def test_a_relative_link_that_begins_with_http():
+    assert page('<a href="http-guide.html">Guide</a>').links == {
+        "Guide": "https://example.org/a/http-guide.html"
+    }
+
+
+def test_forms_and_source():
+    document = page(
+        '<p>Trains<nav><form action="find" method=post><input name=q value=x><select name=day>'
+        "<option value=1>Mon<option selected>Tue</select><input type=submit></form></nav>"
+    )
+    [form] = document.forms
+    assert [(field["name"], field["value"]) for field in form["fields"]] == [("q", "x"), ("day", "Tue")]
+    assert ".forms[0] POST https://example.org/a/find: q, day" in str(document)
+    assert "<option selected>" in document.html
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '<script type="application/json">{"items": [{"name": "Zo\\u00eb", "n": 4}]}</script>',
+        '<script>var a = [{x}]; window.STATE = {"items": [{"name": "Zoë", "n": 4}]}; start()</script>',
+    ],
+)
+def test_a_page_that_scripts_draw(script):
+    document = page(f"<div id=app>Loading…</div>{script}")
+    assert "drawn by scripts" in document.notes[0]
+    assert ("Loading" in document.text, "Zoë" in document.text) == (False, True)
+    assert rows(document.tables[0]) == [["Zoë", 4]]
+
+
+def test_a_short_page_with_a_script_is_just_short():
+    document = page("<p>Loading docks open at six.</p><script>count()</script>")
+    assert (document.text, document.notes) == ("Loading docks open at six.", ())

@@ -107,3 +107,42 @@ def test_zeros_that_a_number_format_shows_are_kept():
 def test_a_number_merged_over_rows_is_pointed_out():
     lines = [["Item", "Postage"], ["Cup", 10], ["Pot", None], ["Jug", 5]]
     assert "count it once" in notes(parse(xlsx(lines, merged=["B2:B3"]), "a.xlsx").tables[0])
+
+
+def test_signs_of_formats_hidden_rows_and_comments():
+    book = openpyxl.Workbook()
+    for line in [["Firm", "Rate", "Price"], ["Alder", 0.045, 100], ["Birch", 0.12, 90]]:
+        book.active.append(line)
+    for cell, code in {"B2": "0.0%", "B3": "0%", "C2": '"$"#,##0.00', "C3": "[$€-2] #,##0"}.items():
+        book.active[cell].number_format = code
+    book.active.row_dimensions[3].hidden = True
+    book.active["A2"].comment = openpyxl.comments.Comment("Ask Bo", "Ann")
+    document = parse(saved(book), "a.xlsx")
+    [table] = document.tables
+    assert rows(table) == [["Alder", 0.045, 100, "$"], ["Birch", 0.12, 90, "€"]]
+    assert (table.attrs["hidden_rows"], "hidden" in notes(table)) == ([1], True)
+    assert document.text.endswith("Alder\t4.5%\t$100\nBirch\t12%\t€90\t(hidden row)\nComment on A2: Ask Bo")
+
+
+def test_a_sentence_above_a_header_of_words():
+    lines = [[None, "These terms are used in every return that we send."], [None, "Field", "Meaning", "Unit"]]
+    lines += [
+        [None, "loans", "Books lent", "year"],
+        [None, "fines", "Money", "week"],
+        [1, "See the handbook"],
+    ]
+    assert "Meaning" in parse(xlsx(lines, merged=["B1:D1"]), "a.xlsx").tables[0]
+
+
+def test_the_xml_of_excel_2003():
+    def cell(text, kind="String", options=""):
+        return f'<Cell {options}><Data ss:Type="{kind}">{text}</Data></Cell>'
+
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    lines = f"<Row>{cell('crop')}{cell('kg')}{cell('day')}</Row>"
+    lines += f"<Row>{cell('kale', options='ss:MergeDown=`1`')}{cell(1.234, 'Number')}</Row>".replace("`", '"')
+    lines += f"<Row>{cell('2024-03-15T00:00:00.000', 'DateTime', 'ss:Index=`3`')}</Row>".replace("`", '"')
+    sheet = f"<Worksheet><Table>{lines}</Table></Worksheet>"
+    book = f'<Workbook xmlns="{space}" xmlns:ss="{space}">{sheet}</Workbook>'
+    [table] = parse(f'<?xml version="1.0"?>\n{book}'.encode(), "a.xls").tables
+    assert rows(table) == [["kale", 1.234, None], ["kale", None, pd.Timestamp("2024-03-15")]]

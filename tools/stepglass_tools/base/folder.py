@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +11,17 @@ from typing import BinaryIO
 from stepglass_tools.base.errors import ToolError
 
 NAME_BYTES = 200
+
+
+def _as_spelled(path: Path, root: Path) -> Path:
+    """The path as the folder spells it: macOS stores é as e and an accent, and people type one letter."""
+    if not path.is_relative_to(root) or str(path).isascii() or path.exists():
+        return path
+    parent, wanted = _as_spelled(path.parent, root), unicodedata.normalize("NFC", path.name)
+    inside = parent.iterdir() if parent.resolve().is_relative_to(root) else ()
+    return next(
+        (one for one in inside if unicodedata.normalize("NFC", one.name) == wanted), parent / path.name
+    )
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class WorkFolder:
         """The real path of a regular file inside the folder."""
         root = self.root.resolve()
         try:
-            path = (root / self.cwd / name).resolve()
+            path = _as_spelled(root / self.cwd / name, root).resolve()
             if not path.is_relative_to(root):
                 raise ToolError(f"{name} is outside the working folder. Use a file that is in it.")
             if path.is_file():

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from stepglass_tools.base.context import current
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.formats.reading import read_download
+from stepglass_tools.formats.reading import read_download, told
 
 
 def visit_webpage(url: str) -> Document:
@@ -17,7 +17,7 @@ def visit_webpage(url: str) -> Document:
     url = url.strip().partition("#")[0]
     if not re.match(r"[a-z][a-z0-9+.-]*://", url, re.IGNORECASE):
         url = "https://" + url.removeprefix("//")
-    return remembered(("page", url), lambda: _visit(url))
+    return told(remembered(("page", url, current().folder.cwd), lambda: _visit(url)))
 
 
 def _visit(url: str) -> Document:

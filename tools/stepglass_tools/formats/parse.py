@@ -4,98 +4,151 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from typing import Any
 
 import pandas as pd
 
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.formats.archive import format_inside, list_zip
-from stepglass_tools.formats.delimited import is_tabbed, read_delimited
+from stepglass_tools.formats.archive import decompressed, format_inside, list_archive
+from stepglass_tools.formats.data.delimited import read_delimited
+from stepglass_tools.formats.data.dialect import is_tabbed
+from stepglass_tools.formats.data.records import read_json
+from stepglass_tools.formats.data.typed import grid_of, read_arrow, read_sqlite
+from stepglass_tools.formats.kinds import format_of
 from stepglass_tools.formats.limits import MOST_BYTES
-from stepglass_tools.formats.office import read_docx, read_pptx
-from stepglass_tools.formats.pdf import read_pdf, read_pdf_tables
-from stepglass_tools.formats.records import read_json
-from stepglass_tools.formats.text import decode
-from stepglass_tools.formats.webpage import read_webpage
-from stepglass_tools.formats.workbook import read_workbook
+from stepglass_tools.formats.mail import Mail, mail_of
+from stepglass_tools.formats.office.blocks import read_office
+from stepglass_tools.formats.pdf.document import read_pdf
+from stepglass_tools.formats.pdf.ocr import Scans
+from stepglass_tools.formats.sheets.workbook import read_workbook
+from stepglass_tools.formats.tables.frame import document_of
+from stepglass_tools.formats.text import codec_named, decode, encoding_of
+from stepglass_tools.formats.web.webpage import read_webpage
 
-_SIGNATURES = {
-    "pdf": rb"\s*%PDF-",
-    "zip": rb"PK(?:\x03\x04|\x05\x06)",
-    "xls": rb"\xd0\xcf\x11\xe0",
-    "picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\x00|MM\x00\*"
-    rb"|BM....\x00{4}|....ftyp(?:hei|avif)",
-    "audio": rb"RIFF....WAVE|ID3[\x02-\x04]|\xff[\xfb\xf3\xf2]|OggS\x00|fLaC|\x00...ftyp|\x1a\x45\xdf\xa3",
-}
-_SUFFIXES = {
-    "html": (".html", ".htm", ".xhtml"),
-    "csv": (".csv", ".tsv", ".tab", ".psv"),
-    "json": (".json", ".jsonl", ".ndjson", ".jsonld", ".geojson"),
-    "damaged": (".pdf", ".xlsx", ".xlsm", ".ods", ".docx", ".pptx", ".zip"),
-}
-_MEDIA_TYPES = {"html": "html", "csv": "csv", "tab-separated": "csv", "json": "json"}
-_MARKUP = re.compile(
-    rb"(?is)(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|table)\b"
-)
+SENT_CELLS = 50_000  # Grids with more are read again when they are asked for.
 _ADVICE = {
     "picture": "is a picture. Call ask_about_image(path, question).",
     "audio": "is audio or video. Call transcribe(path).",
     "damaged": "is damaged, or is not what its name says. Get it again, or look at its bytes with open().",
     "encrypted": "is encrypted. Ask for a copy without a password.",
-    "old": "is in an old Word or PowerPoint format. Ask for it as docx, pptx or PDF.",
+    "unknown": "is in a format that cannot be read. Ask for it as PDF, or open it in code.",
 }
-
-
-def format_of(content: bytes, name: str, media_type: str = "") -> str:
-    """Looks at the first bytes and the names only, so the server may call it."""
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, content[:1024], re.DOTALL):
-            return kind
-    suffix = PurePosixPath(name).suffix.lower()
-    by_name = next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), "")
-    by_type = next((kind for word, kind in _MEDIA_TYPES.items() if word in media_type.lower()), "")
-    is_markup = _MARKUP.match(content[:1024])
-    if by_type == "html" and by_name in ("csv", "json") and not content[:1024].lstrip().startswith(b"<"):
-        return by_name  # Many servers call everything HTML.
-    if not by_type and is_markup and suffix in ("", ".xls", ".php", ".aspx"):
-        return "html"
-    return by_type or by_name or ("csv" if suffix == ".xls" else "text")
+_STREAMS = {
+    "__properties_version1.0": "msg",
+    "EncryptedPackage": "encrypted",
+    "Workbook": "xls",
+    "Book": "xls",
+}
 
 
 def parse(content: bytes, name: str, media_type: str = "", url: str = "", encoding: str = "") -> Document:
     """`media_type` is an HTTP Content-Type, and `url` is the address that a page's links start from."""
     with _reading(content, name):
-        kind = format_of(content, name, media_type)
-        if kind == "zip":
-            kind = format_inside(content)
-        elif kind == "xls":
-            kind = _compound_format(content)
-        if kind in _ADVICE:
-            raise ToolError(f"{name} {_ADVICE[kind]}")
-        if kind in ("xlsx", "xlsb", "xls", "ods"):
+        document = _read(content, name, media_type, url, encoding)
+        grids = document.known_grids or []
+        if not document.html and sum(len(row) for grid in grids for row in grid) > SENT_CELLS:
+            document.known_grids = None
+        return document
+
+
+def parse_whole(content: bytes, name: str, media_type: str = "", encoding: str = "") -> Document:
+    """With the tables and grids that `parse` leaves for later."""
+    with _reading(content, name):
+        document = _read(content, name, media_type, "", encoding, whole=True)
+        if document.known_grids is None:
+            document.known_grids = [grid_of(table) for table in document.tables]
+        return document
+
+
+def part_of(content: bytes, name: str, part: str, media_type: str, encoding: str) -> list[Any]:
+    document = parse_whole(content, name, media_type, encoding)
+    return document.grids if part == "grids" else document.tables
+
+
+def parse_scanned(content: bytes, name: str, scans: Scans) -> Document:
+    with _reading(content, name):
+        return read_pdf(content, name, scans=scans)
+
+
+def attachments_of(content: bytes, name: str, media_type: str) -> list[tuple[str, bytes]]:
+    with _reading(content, name):
+        kind = _kind_of(content, name, media_type)
+        return mail_of(content, kind).attachments if kind in ("eml", "msg") else []
+
+
+def _read(
+    content: bytes, name: str, media_type: str, url: str, encoding: str, whole: bool = False
+) -> Document:
+    match kind := _kind_of(content, name, media_type):
+        case "gz" | "bz2" | "xz":
+            inner = re.sub(r"(?i)\.(?:gz|gzip|bz2|xz)$", "", name)
+            return _read(decompressed(content, kind), inner, "", url, encoding, whole=whole)
+        case "xlsx" | "xlsb" | "xls" | "ods" | "xml sheet":
             return read_workbook(content, name, kind)
-        if reader := {"pdf": read_pdf, "docx": read_docx, "pptx": read_pptx, "zip": list_zip}.get(kind):
-            return reader(content, name)
-        declared = encoding or _charset_of(content, kind, media_type)
-        text, encoding = decode(content, declared)
-        if kind == "html":
-            return read_webpage(text, name, url)
-        if kind == "json":
-            return read_json(text, name)
-        if kind == "csv" or (name.lower().endswith((".txt", ".dat")) and is_tabbed(text)):
-            document = read_delimited(text, name)
-            for table in [] if declared or encoding.startswith("utf") else document.tables:
-                table.attrs["notes"].append(
-                    f"Read as {encoding}, a guess: if letters look wrong, call read_file with encoding=."
-                )
-            return document
-        return Document(name, text, [])
+        case "docx" | "doc" | "odt" | "rtf" | "epub" | "pptx" | "ppt" | "odp":
+            return read_office(content, name, kind)
+        case "pdf":
+            return read_pdf(content, name, whole)
+        case "parquet" | "arrow":
+            return read_arrow(content, name, kind)
+        case "sqlite":
+            return read_sqlite(content, name)
+        case "zip" | "tar":
+            return list_archive(content, name, kind)
+        case "eml" | "msg":
+            return _read_mail(mail_of(content, kind), name)
+        case _ if kind in _ADVICE:
+            raise ToolError(f"{name} {_ADVICE[kind]}")
+    return _read_text(content, name, kind, url, encoding or _charset_of(content, kind, media_type), whole)
 
 
-def pdf_tables(content: bytes) -> list[pd.DataFrame]:
-    with _reading(content, "The PDF"):
-        return read_pdf_tables(content)
+def _read_text(content: bytes, name: str, kind: str, url: str, declared: str, whole: bool) -> Document:
+    encoding = declared or encoding_of(content)
+    is_utf8 = encoding in ("utf-8", "utf-8-sig") or (encoding == "cp1252" and content.isascii())
+    if kind == "text" and name.lower().endswith((".txt", ".dat")):
+        kind = "csv" if is_tabbed(decode(content[:40_000], encoding)[0]) else kind
+    if kind == "csv":
+        document = read_delimited(content if is_utf8 else decode(content, encoding)[0].encode(), name, whole)
+    elif kind == "html":
+        document = read_webpage(decode(content, encoding)[0], name, url)
+    elif kind == "json":
+        document = read_json(decode(content, encoding)[0], name)
+    else:
+        document = document_of(name, decode(content, encoding)[0], [])
+    advice = "if letters look wrong, call read_file with encoding=."
+    if not (declared or is_utf8 or encoding.startswith("utf")):
+        document.notes += (f"Read as {encoding}, a guess: {advice}",)
+    elif "\ufffd" in document.text:
+        document.notes += (f"Read as {encoding}, with \ufffd for what is no letter in it: {advice}",)
+    return document
+
+
+def _read_mail(mail: Mail, name: str) -> Document:
+    """The message, and then each attachment."""
+    page = read_webpage(mail.html, name, "") if mail.html.strip() else document_of(name, "", [])
+    # The plain text is often a poorer copy of the page, and sometimes all that says anything.
+    is_copy = set(re.findall(r"\w+", re.sub(r"\w+://\S+", "", mail.text))) <= set(
+        re.findall(r"\w+", page.text)
+    )
+    bodies = [page.text, "" if is_copy else mail.text.replace("\r\n", "\n").strip()]
+    lines = [*(f"{key}: {value}" for key, value in mail.headers.items()), "", *filter(None, bodies)]
+    tables: list[pd.DataFrame] = page.tables
+    grids, notes = page.grids, []
+    for title, content in mail.attachments:
+        lines.append(f"# Attachment: {title}")
+        try:
+            inner = parse_whole(content, title)
+        except ToolError as error:
+            lines.append(str(error))
+            continue
+        lines.append(inner.text)
+        notes += [f"{title}: {note}" for note in inner.notes]
+        for table in inner.tables:
+            table.attrs["caption"] = ": ".join(filter(None, [title, table.attrs["caption"]]))
+        tables, grids = tables + inner.tables, grids + inner.grids
+    title = mail.headers.get("Subject", name)
+    return Document(title, "\n".join(lines), tables, links=page.links, known_grids=grids, notes=tuple(notes))
 
 
 @contextmanager
@@ -110,15 +163,23 @@ def _reading(content: bytes, name: str) -> Iterator[None]:
         raise
     except (MemoryError, RecursionError):
         raise ToolError(f"{name} is too large or too deeply nested. Read it in parts in code.") from None
-    except Exception as error:  # Each library has errors of its own for a broken file.
+    except Exception as error:  # Each library has errors of its own, and the fault may be the reader's.
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        raise ToolError(f"{name} could not be read ({cause}). It may be damaged: get it again.") from error
+        raise ToolError(f"{name} could not be read ({cause}). Open it in code, or get it again.") from error
 
 
-def _compound_format(content: bytes) -> str:
-    """Old Office files, and new ones with a password, share a container that names its streams."""
-    streams = {"EncryptedPackage": "encrypted", "Workbook": "xls", "WordDocument": "old", "PowerPoint": "old"}
-    return next((kind for stream, kind in streams.items() if stream.encode("utf-16-le") in content), "xls")
+def _kind_of(content: bytes, name: str, media_type: str = "") -> str:
+    kind = format_of(content, name, media_type)
+    if kind != "compound":
+        return format_inside(content) if kind == "zip" else kind
+    import anydoc
+
+    # Old Office files, mail, and new files with a password share a container that names its streams.
+    if (known := anydoc.format_from_bytes(content)) in ("doc", "ppt", "xlsx"):
+        return "xls" if known == "xlsx" else known
+    return next(
+        (kind for stream, kind in _STREAMS.items() if stream.encode("utf-16-le") in content), "unknown"
+    )
 
 
 def _charset_of(content: bytes, kind: str, media_type: str) -> str:
@@ -127,15 +188,9 @@ def _charset_of(content: bytes, kind: str, media_type: str) -> str:
         return ""
     tags = re.findall(rb"(?i)<meta[^>]+>", content[:4096]) if kind == "html" else []
     declared = re.search(r"(?i)charset=[\"']?([\w-]+)", f"{media_type} {b' '.join(tags).decode('latin-1')}")
-    try:
-        charset = codecs.lookup(declared[1]).name if declared else ""
-    except LookupError:
-        return ""
-    # The web means the Windows supersets by these names.
-    return {"iso8859-1": "cp1252", "ascii": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030"}.get(
-        charset, charset
-    )
+    return codec_named(declared[1]) if declared else ""
 
 
 # Each parse is a fresh fork. What a first table makes pandas and `re` set up is done once, before forking.
 parse(b"<table><tr><th>a<th colspan=2>b<tr><td>x<td>1,000.5<td>2020-01-01</table>", "warm.html")
+parse("a,b\né,1.5\n".encode(), "warm.csv")

@@ -1,19 +1,14 @@
 """Bytes as text, and text without what a reader does not see."""
 
+import codecs
 import re
 import unicodedata
 
-import charset_normalizer
+import chardet
 
 from stepglass_tools.base.errors import ToolError
 
-# What programs save undeclared text in. Rarer code pages would only add wrong choices.
-# With "ascii" among them, the library would stop at the first Asian one that fits, such as Korean for "°C".
-_ENCODINGS = [
-    *("utf_8", "utf_16", "utf_32", "cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
-    *("cp932", "cp949", "cp950", "gb18030"),
-]
-_COMMONNESS = {"utf_8": 1000, "cp1252": 0.09, "cp932": 0.04}
+PART = 2**16
 _UNSEEN = re.compile("[\x00\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 _FOOTNOTE = re.compile(
@@ -22,29 +17,37 @@ _FOOTNOTE = re.compile(
 )
 
 
+def encoding_of(content: bytes) -> str:
+    """chardet looks at the start of what it is given, so it is given the first part that is not ASCII."""
+    parts = (content[start : start + PART] for start in range(0, len(content), PART))
+    start = next((number * PART for number, part in enumerate(parts) if not part.isascii()), 0)
+    telling = content[start : start + 4 * PART]
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(telling, encoding_era=era, prefer_superset=True, compat_names=False)["encoding"]
+    if not encoding:
+        raise ToolError(
+            "This is not text, nor a format that can be read. Open it in code with a library for its "
+            "format or, if it is text with control characters, give read_file an encoding=."
+        )
+    return encoding
+
+
 def decode(content: bytes, charset: str = "") -> tuple[str, str]:
     """The text, and the encoding that it was read in."""
-    if charset:
-        return content.decode(charset, "replace").removeprefix("\ufeff"), charset
-    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
-    best = max(matches, key=_likelihood, default=None)
-    if best is None or best.chaos > (2 if _commonest(best) == "utf_8" else 0.5):
-        raise ToolError(
-            "This is not text, nor a format that can be read: CSV, xlsx, xls, ods, "
-            "PDF, docx, pptx, HTML, JSON or zip. Open it in code with a library for its format."
-        )
-    return str(best), _commonest(best)
+    encoding = charset or encoding_of(content)
+    return content.decode(encoding, "replace").removeprefix("\ufeff"), encoding
 
 
-def _commonest(match: charset_normalizer.CharsetMatch) -> str:
-    """Of the encodings that give this same text."""
-    return max(match.could_be_from_charset, key=lambda name: _COMMONNESS.get(name, 0))
-
-
-def _likelihood(match: charset_normalizer.CharsetMatch) -> float:
-    """`best()` would read the UTF-8 of "3 €" as Japanese, and the cp1252 of "año" as "ańo"."""
-    commonness = _COMMONNESS.get(_commonest(match), 0)
-    return commonness + match.multi_byte_usage + 0.3 * match.coherence - match.chaos
+def codec_named(charset: str) -> str:
+    """The codec for a charset that a page or a message declares; "" if there is none."""
+    try:
+        name = codecs.lookup(charset).name
+    except LookupError:
+        return ""
+    # They mean the Windows supersets by these names.
+    return {"iso8859-1": "cp1252", "ascii": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030"}.get(
+        name, name
+    )
 
 
 def tidy(text: str) -> str:

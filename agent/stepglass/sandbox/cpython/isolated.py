@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from pickle import PickleBuffer  # only marks memory that goes out uncopied
 from typing import Any
 
 from stepglass.sandbox.cpython.process import Process
@@ -22,11 +23,16 @@ def run_isolated(
     arguments: tuple[Any, ...],
     stop: Stop | None,
 ) -> Any:
+    # A file's tables are often larger than the file, and have to fit in a worker's memory twice.
+    limits = process.receiver.limits = {
+        **limits,
+        "value_mb": max(limits["value_mb"], limits["memory_mb"] / 2),
+    }
     watchdog = Watchdog(process.pid, None, limits, limits["parse_seconds"])
     try:
         file = getattr(sys.modules[function.__module__], "__file__", None)
         job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__]
-        process.post(job, ["arguments", *arguments])
+        process.post(job, ["arguments", *(PickleBuffer(a) if type(a) is bytes else a for a in arguments)])
         while not (message := process.poll(TICK)[1]):
             if stop:
                 stop.check()

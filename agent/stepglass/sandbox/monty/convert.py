@@ -19,6 +19,7 @@ from stepglass_tools.base.hit import Hit
 from stepglass_tools.base.tables import with_index
 
 PLAIN = (type(None), bool, int, float, str, bytes, Decimal, dt.datetime, dt.date, dt.time, dt.timedelta)
+DOCUMENT_FIELDS = ("title", "text", "links", "source", "forms", "html", "notes", "read_as")
 
 
 def mount_point(folder: Path) -> PurePosixPath:
@@ -46,8 +47,9 @@ def inward(value: Any, folder: Path) -> tuple[Any, bool]:
         if isinstance(value, Hit):
             return mark("Hit", **value)
         if isinstance(value, Document):
-            kept = {name: getattr(value, name) for name in ("title", "text", "links", "source")}
-            return mark("Document", **kept, tables=convert(value.known_tables), outline=repr(value))
+            kept = {name: getattr(value, name) for name in DOCUMENT_FIELDS}
+            tables, grids = convert(value.known_tables), convert(value.known_grids)
+            return mark("Document", **kept, tables=tables, grids=grids, outline=repr(value))
         if isinstance(value, dict) or is_a(value, "pandas", "Series"):
             return {convert(key): convert(item) for key, item in value.items()}
         for kind in (list, tuple, set, frozenset):
@@ -113,5 +115,6 @@ def _object(name: str, fields: dict[str, Any]) -> Any:
         return values.builder("image")(fields["mode"], *fields["size"], memoryview(fields["data"]), {})
     if name == "Document" and "outline" in fields:
         tables = fields["tables"] and [_frame(*rows) for rows in fields["tables"]]
-        return Document(fields["title"], fields["text"], tables, fields["source"], fields["links"])
+        kept = {name: fields[name] for name in DOCUMENT_FIELDS if name in fields}
+        return Document(**kept, known_tables=tables, known_grids=fields.get("grids"))
     return Opaque(name, f"{name}({', '.join(f'{key}={item!r}' for key, item in fields.items())})")

@@ -41,17 +41,18 @@ class Hit:
 class Document:
     def __init__(self, fields):
         self.title, self.text, self.links = fields["title"], fields["text"], fields["links"]
-        self.grids, self.encoding = [], ""
+        self.grids, self.read_as, self.notes = fields["grids"], fields["read_as"], fields["notes"]
+        self.html, self.forms = fields["html"], fields["forms"]
         self.tables, self.source, self.outline = fields["tables"], fields["source"], fields["outline"]
 
-    def find(self, phrase):
-        return _host("find", self.text, self.links, phrase)
+    def find(self, phrase, most=20):
+        return _host("find", self.text, self.links, phrase, most)
 
     def __getitem__(self, key):
-        return (
-            getattr(_with_tables(self) if key == "tables" else self, key)
-            if _type(key) is _str
-            else self.text[key]
+        if _type(key) is not _str:
+            return self.text[key]
+        return getattr(
+            _with_tables(self) if key == "tables" else _with_grids(self) if key == "grids" else self, key
         )
 
     def __contains__(self, phrase):
@@ -102,7 +103,7 @@ def _with_tables(value):
 
 def _with_grids(value):
     if _isinstance(value, _Document) and value.grids is None:
-        value.grids = _Tool("_tables_of")(value.source, "grids", value.encoding)
+        value.grids = _Tool("_tables_of")(value.source, "grids", value.read_as) if value.source else []
     return value
 
 

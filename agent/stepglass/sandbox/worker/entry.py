@@ -90,7 +90,8 @@ def _isolated(function: Any, receiver: wire.Receiver, limits: Mapping[str, Any])
     warnings.simplefilter("ignore")
     gc.set_threshold(100_000)  # the process ends before most garbage would matter
     try:
-        return wire.pack(["result", function(*receiver.read()[1:])], limits)
+        arguments = [bytes(one) if type(one) is memoryview else one for one in receiver.read()[1:]]
+        return wire.pack(["result", function(*arguments)], limits)
     except (ToolError, OverLimit) as error:
         message = str(error)
     except MemoryError:

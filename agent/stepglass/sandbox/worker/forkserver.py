@@ -22,7 +22,7 @@ PARENT_CHECK_SECONDS = 0.25
 WARM = (
     "stepglass.sandbox.protocol.arrays",
     "asyncio",
-    "charset_normalizer",
+    "anydoc",
     "concurrent.futures.thread",
     "lxml.html",
     "numpy.random",

@@ -1,19 +1,22 @@
 """HTML as text with headings, tables and links."""
 
+import json
 import re
-from collections import Counter
-from contextlib import suppress
-from itertools import takewhile
-from urllib.parse import urljoin, urlsplit
+from itertools import islice, takewhile
 
 from lxml import etree
 
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.formats.boilerplate import Element, content_of, text_of
-from stepglass_tools.formats.grid import Grid, tables_from
-from stepglass_tools.formats.locale import locale_of
+from stepglass_tools.formats.data.records import json_tables
+from stepglass_tools.formats.data.typed import grid_of
+from stepglass_tools.formats.tables.frame import Found, document_of
+from stepglass_tools.formats.tables.grid import Grid, tables_from
+from stepglass_tools.formats.tables.locale import locale_of
 from stepglass_tools.formats.text import raised, tidy
+from stepglass_tools.formats.web.boilerplate import Element, content_of, text_of
+from stepglass_tools.formats.web.links import base_of, forms_of, links_of
+from stepglass_tools.formats.web.scripted import THIN, data_in, scripts_of, without_placeholders
 
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _BLOCKS = {
@@ -39,6 +42,7 @@ _BLOCKS = {
     *("details", "summary", "address", "form", "fieldset", "center", *_HEADINGS),
 }
 _WIDEST_SPAN = 1000  # as in browsers
+MOST_DATA_TABLES = 20
 
 
 def read_webpage(html: str, name: str, url: str) -> Document:
@@ -47,45 +51,25 @@ def read_webpage(html: str, name: str, url: str) -> Document:
     if any("depth" in error.message for error in parser.error_log.filter_from_fatals()):
         raise ToolError("The page nests its elements too deeply to be read. Use another source.")
     if page is None:
-        return Document(name, "", [])
+        return document_of(name, "", [], html=html)
     title = tidy(page.findtext("head/title") or "")
-    links = _links(page, url)
+    base = base_of(page, url)
+    links, forms, scripts = links_of(page, base), forms_of(page, base), scripts_of(page)
     _close_cells(page)
     root = content_of(page)
     reader = _Reader()
     text = reader.read(root)
-    if not text and "<script" in html.lower():
-        raise ToolError("The page has no text until a browser runs its scripts. Use another source.")
+    text, note = without_placeholders(page, text) if scripts else (text, "")
     title = title or next((tidy(text_of(heading)) for heading in root.iter("h1")), name)
     declared = page.xpath("string((/html/@lang | /html/body/@lang | /html/body/*[@dir]/@lang)[last()])")
-    return Document(title, text, tables_from(reader.grids, locale_of(text, declared)), links=links)
-
-
-def _links(page: Element, url: str) -> dict[str, str]:
-    """All of them, since the next page is often named in the navigation only."""
-    links: dict[str, str] = {}
-    uses: Counter[str] = Counter()
-    seen = set()
-    origin = ""
-    with suppress(ValueError):
-        url = urljoin(url, page.xpath("string(head/base/@href)"))
-        origin = "{}://{}".format(*urlsplit(url)) if url else ""
-    for link in page.iter("a"):
-        target = link.get("href", "").strip()
-        if not target or target[0] == "#" or not (words := tidy(text_of(link))[:120]):
-            continue
-        if target[0] == "/":  # the usual case, and urljoin is slow
-            target = (
-                f"{origin.partition(':')[0] or 'https'}:{target}" if target[1:2] == "/" else origin + target
-            )
-        elif not target.startswith("http"):
-            with suppress(ValueError):
-                target = urljoin(url, target)
-        if (words, target) not in seen and not target.lower().startswith(("javascript:", "data:")):
-            seen.add((words, target))
-            uses[words] += 1
-            links[words if uses[words] == 1 else f"{words} ({uses[words]})"] = target
-    return links
+    found = tables_from(reader.grids, locale_of(text, declared))
+    is_thin = bool(note) or len(text) < THIN
+    for label, value in data_in(scripts, is_thin):
+        text += f"\n# Data in the page: {label}\n{json.dumps(value, ensure_ascii=False)}"
+        tables = islice(json_tables(value, label), MOST_DATA_TABLES if is_thin else 0)
+        found += [Found(table, grid_of(table)) for table in tables]
+    notes = (note,) if note else ()
+    return document_of(title, text, found, links=links, forms=tuple(forms), html=html, notes=notes)
 
 
 def _close_cells(page: Element) -> None:
@@ -170,6 +154,10 @@ class _Reader:
     def _cell(self, cell: Element) -> str:
         if not len(cell):
             return tidy(cell.text or "")
+        if (
+            len(cell) == 1 and cell[0].tag in ("a", "b", "i", "span") and not len(cell[0])
+        ):  # the next most usual
+            return tidy(text_of(cell))
         # A tick, a medal or a flag may be all that a cell shows.
         return self.read(cell, in_cell=True) or " ".join(image.get("alt", "") for image in cell.iter("img"))
 

@@ -1,64 +1,87 @@
 """The one table cleaner: a grid of cells from any format becomes a DataFrame."""
 
 import re
-from collections import Counter
+from collections.abc import Container
+from itertools import pairwise
 
 import pandas as pd
 
-from stepglass_tools.formats.cells import (
+from stepglass_tools.formats.limits import check_extent
+from stepglass_tools.formats.tables.cells import (
     Cell,
     Row,
     Spanned,
-    as_text,
     filled,
     is_banner,
+    is_blank,
     is_label,
     is_value,
     line_of,
 )
-from stepglass_tools.formats.columns import Columns
-from stepglass_tools.formats.header import find_header, is_remark, names_of, value_columns
-from stepglass_tools.formats.limits import check_extent
-from stepglass_tools.formats.locale import Locale
+from stepglass_tools.formats.tables.frame import frame_of
+from stepglass_tools.formats.tables.header import find_header, is_remark, names_of, value_columns
+from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.signs import with_signs_joined
 
-_NOTE = re.compile(r"(?i)[*†©]|\(\d\) |(?:sources?|notes?|quellen?|fuente|generated|exported)\b|出典|注")
-_TOTAL = re.compile(
-    r"(?i)(?:grand |sub)?totals?\b.{0,30}|sum|summe|gesamt|insgesamt|totale|итого|[合総总]?[計计]"
+REPEATED_HEADER = "The header comes again among the rows, and is left out there."
+_NOTE = re.compile(
+    r"(?i)[*†©]|\(\d\) |(?:sources?|notes?|quellen?|fuente)(?: ?\d| ?[:.–-]|$)|(?:generated|exported) \w+ "
+    r"|出典|注"
 )
 
 
 def clean_table(
-    rows: list[Row], locale: Locale, caption: str = "", marked: int = 0, headed: bool = True
+    rows: list[Row],
+    locale: Locale,
+    caption: str = "",
+    marked: int = 0,
+    headed: bool = True,
+    hidden: Container[int] = (),
 ) -> pd.DataFrame | None:
     """None if the grid is empty. `marked` counts the first rows that the format itself calls a header."""
     marked -= sum(not filled(row) for row in rows[:marked])
+    places = [number for number, row in enumerate(rows) if not is_blank(row)]
     rows, gap = _squared(rows)
-    if not rows:
+    if not rows or not rows[0]:
         return None
+    rows = with_signs_joined(rows)
     typed = value_columns(rows[max(marked - 1, 0) :])
     header = find_header(rows, typed, marked) if headed else range(is_banner(rows[0]), is_banner(rows[0]))
     above, head = rows[: header.start], rows[header.start : header.stop]
     end = _end_of_data(rows, header.stop, typed, gap)
-    body, sections = _without_banners([row for row in rows[header.stop : end] if row not in head])
+    # Among words alone, a row like the header may be data.
+    repeats = {n for n in range(header.stop, end) if rows[n] in head} if typed or marked else set()
+    numbers, sections = _without_banners(
+        rows, [n for n in range(header.stop, end) if n not in repeats], typed
+    )
 
     names = names_of(head, len(rows[0]))
-    cells = list(zip(*body, strict=True)) or [()] * len(names)
+    cells = list(zip(*(rows[n] for n in numbers), strict=True)) or [()] * len(names)
     kept = [n for n in range(len(names)) if _is_column(n, names, head, cells)]
     names, cells = [names[n] for n in kept], [cells[n] for n in kept]
-    columns = Columns(cells, locale)
+    notes = layout_notes(above, rows[end:], bool(head) or not headed)
     if head and names and not names[-1]:
-        columns.notes.append("Some rows are longer than the header: check that their cells are not shifted.")
+        notes.append("Some rows are longer than the header: check that their cells are not shifted.")
+    if repeats and not marked:
+        notes.append(REPEATED_HEADER)
     if sections:
         names, cells = [*names, "Section"], [*cells, tuple(sections)]
-    data = {name: columns.read(name, column) for name, column in zip(_unique(names), cells, strict=True)}
-    table = pd.DataFrame(data, copy=False)
-
+    table = frame_of(
+        names,
+        cells,
+        locale,
+        sections=[n for n, pair in enumerate(pairwise(sections), 1) if pair[0] != pair[1]],
+        hidden=[row for row, number in enumerate(numbers) if places[number] in hidden],
+    )
     titles = [line_of(row) for row in above if len(filled(row)) == 1 and re.search(r"\w", line_of(row))]
     table.attrs["caption"] = ": ".join(dict.fromkeys(filter(None, [caption, *titles[:1]])))[:300]
-    notes = _layout_notes(above, body, rows[end:], bool(head) or not headed, typed) + columns.notes
-    # What calls for action comes first, since the outline shows few notes.
-    table.attrs["notes"] = sorted(notes, key=lambda note: "stays text" not in note)
+    table.attrs["notes"][:0] = notes
     return table
+
+
+def is_note(row: Row) -> bool:
+    """One cell below the data, such as "Source: the till"."""
+    return len(filled(row)) == 1 and (bool(_NOTE.match(line_of(row))) or is_remark(row))
 
 
 def _squared(rows: list[Row]) -> tuple[list[Row], int]:
@@ -68,7 +91,7 @@ def _squared(rows: list[Row]) -> tuple[list[Row], int]:
     full: list[Row] = []
     gap = 0
     for row in rows:
-        if row.count("") < len(row):
+        if not is_blank(row):
             full.append(row if len(row) == width else row + [""] * (width - len(row)))
         elif full and any(map(is_value, full[-1][1:])):
             gap = len(full)
@@ -100,48 +123,30 @@ def _end_of_data(rows: list[Row], start: int, typed: list[int], gap: int) -> int
     if scattered and any(is_label(row[column]) for row in tail for column in typed):
         return end
     for number, row in enumerate(tail, end):
-        if is_banner(row) or (len(filled(row)) == 1 and (_NOTE.match(line_of(row)) or is_remark(row))):
+        if is_banner(row) or is_note(row):
             return number
     return len(rows)
 
 
-def _without_banners(rows: list[Row]) -> tuple[list[Row], list[str]]:
-    """The data rows and, if banners divide them, the section of each."""
+def _without_banners(rows: list[Row], numbers: list[int], typed: list[int]) -> tuple[list[int], list[str]]:
+    """The data rows' numbers and, if banners divide them, the section of each."""
     body, sections, section = [], [], ""
-    for row in rows:
-        if is_banner(row):
+    starts_with_values = 0 in typed and len(rows[0]) > 2
+    for number in numbers:
+        row = rows[number]
+        # Words alone, where a date or a number belongs, need no merged cells to be a banner.
+        if is_banner(row) or (starts_with_values and row.count("") == len(row) - 1 and is_label(row[0])):
             section = row[0] if len(row[0]) < 100 else section  # A long one describes the row above it.
         else:
-            body.append(row)
+            body.append(number)
             sections.append(section)
-    return (body, sections if any(sections) else []) if body else (rows, [])
+    return (body, sections if any(sections) else []) if body else (numbers, [])
 
 
-def _unique(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    taken = set(names)
-    unique = []
-    for number, given in enumerate(names, 1):
-        name = base = given or f"column {number}"
-        seen[base] += 1
-        while (seen[base] > 1 or not given) and name in taken:
-            seen[base] = max(seen[base], 2) + (name != base)
-            name = f"{base} ({seen[base]})"
-        taken.add(name)
-        unique.append(name)
-    return unique
-
-
-def _layout_notes(
-    above: list[Row], body: list[Row], below: list[Row], named: bool, typed: list[int]
-) -> list[str]:
+def layout_notes(above: list[Row], below: list[Row], named: bool) -> list[str]:
     notes = [] if named else ["No header was found: the first row looks like data."]
     for place, rows in (("above", [row for row in above if len(filled(row)) > 1][-1:]), ("below", below)):
         if rows and not is_banner(rows[0]):
-            notes.append(f"Left out {place} the table, and kept in .text: {line_of(rows[0])[:60]!r}")
-    if typed and len(body) > 2:
-        edges = {n: filled(body[n]) for n in (0, len(body) - 1)}
-        for number, cells in edges.items():
-            if total := next((cell for cell in cells[:2] if _TOTAL.fullmatch(as_text(cell))), None):
-                notes.append(f"Row {number} ({total!r}) looks like a total: leave it out of sums.")
+            more = f" and {len(rows) - 1} more rows" if len(rows) > 1 else ""
+            notes.append(f"Left out {place} the table, and kept in .text: {line_of(rows[0])[:60]!r}{more}")
     return notes

@@ -3,23 +3,34 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stepglass_tools.formats.cells import ERRORS, Cell, as_text, is_missing, is_value
-from stepglass_tools.formats.dates import CENTURY_TURNS, Date, date_in, orders_shown
-from stepglass_tools.formats.locale import Locale
-from stepglass_tools.formats.numbers import Number, agreed, is_code, mark_by_shape, marks_shown, number_in
+from stepglass_tools.formats.tables.cells import ERRORS, Cell, Formatted, as_text, is_missing, is_value
+from stepglass_tools.formats.tables.dates import CENTURY_TURNS, Date, date_in, orders_shown
+from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.numbers import (
+    Number,
+    agreed,
+    is_code,
+    mark_by_shape,
+    marks_shown,
+    number_in,
+)
 
 SAMPLE = 200
 _TRUTH = {"true": True, "false": False}
 _NAMES_CODES = re.compile(r"(?i)(?:\b|_)(?:id|code|sku|zip|postcode|isbn|phone|version)(?:\b|_)")
+_NAMES_KEYS = re.compile(
+    r"(?i)(?:\b|_)(?:no|nr|ref|key|item|part|section|clause|chapter|rule|release)(?:\b|_)"
+)
 _NAMES_DATES = re.compile(r"(?i)(?:\b|_)(?:date|day|datum|fecha)(?:\b|_)|日付")
 _MACHINE_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
+_PADDED = re.compile(r"\d+\.\d*[1-9]0+")
 _MACHINE_WORDS = {"inf": np.inf, "infinity": np.inf, "-inf": -np.inf, "-infinity": -np.inf}
 
 
@@ -29,7 +40,16 @@ class Columns:
 
     cells: Sequence[Sequence[Cell]]
     locale: Locale
+    key: str = ""  # the first column's name
     notes: list[str] = field(default_factory=list)
+
+    def trial(self, name: str, cells: Sequence[Cell]) -> tuple[Any, list[str]]:
+        """Reads without keeping the notes."""
+        other = replace(self, notes=[])
+        return other.read(name, cells), other.notes
+
+    def is_key(self, name: str) -> bool:
+        return name == self.key or bool(_NAMES_KEYS.search(name) or _NAMES_CODES.search(name))
 
     def read(self, name: str, cells: Sequence[Cell]) -> Any:
         distinct = dict.fromkeys(cells)
@@ -47,7 +67,7 @@ class Columns:
         if errors := sorted(ERRORS.intersection(distinct)):
             self.notes.append(f"{name!r} has spreadsheet errors ({', '.join(errors)}), read as missing.")
         column = [values.get(cell) if isinstance(cell, str) else cell for cell in cells]
-        array = _array(column)
+        array = array_of(column)
         if (
             _NAMES_DATES.search(name)
             and array.dtype == np.int64
@@ -60,6 +80,8 @@ class Columns:
         self, name: str, cells: Sequence[Cell], texts: list[str], native: list[Cell]
     ) -> dict[Cell, Any] | None:
         if any(isinstance(cell, date) for cell in native):
+            return None
+        if self._are_codes(name, texts) or self._are_arrows(name, texts):
             return None
         if all(map(_MACHINE_NUMBER.fullmatch, texts)) and self._point_is_decimal(name, texts):
             return {text: float(text) if "." in text else int(text) for text in texts}
@@ -88,6 +110,33 @@ class Columns:
         if left := [value for value in values.values() if isinstance(value, str)]:
             self.notes.append(f"{name!r} has text among its numbers, such as {left[0][:40]!r}.")
         return values
+
+    def _are_codes(self, name: str, texts: list[str]) -> bool:
+        """As a number, section 1.10 would be section 1.1."""
+        padded = [text for text in texts if text[-1] == "0" and _PADDED.fullmatch(text)]
+        if padded and _NAMES_CODES.search(name):
+            return True
+        twins = set(texts).intersection(text.rstrip("0") for text in padded) if padded else ()
+        if not twins:
+            return False
+        twin = min(twins)
+        both = f"{twin!r} and {next(text for text in padded if text.rstrip('0') == twin)!r}"
+        if self.is_key(name):
+            self.notes.append(f"{name!r} stays text: {both} may be different codes.")
+        else:
+            self.notes.append(f"{name!r} has {both}, read as the same number.")
+        return self.is_key(name)
+
+    def _are_arrows(self, name: str, texts: list[str]) -> bool:
+        """In Japanese accounts △ and ▲ are minus signs. Elsewhere they mean "up"."""
+        marks = [text[0] for text in texts if text[0] in "△▲▽▼"]
+        if not marks:
+            return False
+        if {"▽", "▼"} & set(marks) or (len(marks) == len(texts) and name.isascii()):
+            self.notes.append(f"{name!r} stays text: {marks[0]} may be an arrow or a minus sign.")
+            return True
+        self.notes.append(f"{name!r}: {marks[0]} is read as a minus sign.")
+        return False
 
     def _point_is_decimal(self, name: str, texts: list[str]) -> bool:
         """The quick way for a column that a program wrote."""
@@ -145,11 +194,11 @@ class Columns:
         return [[cell for cell in column[:SAMPLE] if isinstance(cell, str)] for column in self.cells]
 
 
-def _array(column: list[Any]) -> Any:
+def array_of(column: list[Any]) -> Any:
     kinds = set(map(type, column))
     gaps = type(None) in kinds
     kinds.discard(type(None))
-    if kinds <= {int, float}:
+    if kinds <= {int, float, Formatted}:
         array = np.array(column, dtype=float)
         exact = np.abs(array) < 2**53
         if kinds == {int} and not (exact | np.isnan(array)).all() and np.nanmax(np.abs(array)) < 2**63:

@@ -43,6 +43,8 @@ _SPELLINGS = [
         rf"{_WEEKDAY}{_MONTH}[- ]{_DAY},?[- ](?P<year>\d{{4}})",
     )
 ]
+# Python alone would take any character between the day and the time, and 2024-03-15-0001 for a time.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[-+:.\dZ]*)?")
 CENTURY_TURNS = 50  # 49 is 2049 and 50 is 1950
 
 
@@ -57,10 +59,11 @@ class Date(NamedTuple):
 def date_in(text: str) -> Date | None:
     if not 6 <= len(text) <= 45 or text.isalpha():
         return None
-    if text[4] == "-" and text[7:8] == "-":
+    if _ISO.fullmatch(text):
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
             return Date(moment, moment)
+    text = " ".join(text.split())
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if not match:
         return None

@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""How a delimited file separates and quotes its fields."""
 
 import csv
 import io
@@ -7,27 +7,10 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
-from stepglass_tools.formats.cells import Row
-from stepglass_tools.formats.limits import MOST_BYTES, check_extent
-from stepglass_tools.formats.locale import Locale
-from stepglass_tools.formats.sheet import data_first, tables_on
+from stepglass_tools.formats.tables.cells import Row
 
 SEPARATORS = "\t;|,"  # The comma is last, since it also occurs inside numbers.
-_FENCE = re.compile(r"\s*```\w*\r?\n(.*)```\s*", re.DOTALL)
-
-
-def read_delimited(text: str, name: str) -> Document:
-    csv.field_size_limit(MOST_BYTES)
-    body = fenced[1] if (fenced := _FENCE.fullmatch(text)) else text
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*[\r\n]+', body):
-        separator, body = declared[1], body[declared.end() :]
-    else:
-        separator = _separator_of(body)
-    check_extent(body.count("\n"), 1)
-    tables = tables_on(_rows(body, separator), Locale(usual="." if separator == "," else ""))
-    return Document(name, text, data_first(tables))
 
 
 def is_tabbed(text: str) -> bool:
@@ -37,16 +20,16 @@ def is_tabbed(text: str) -> bool:
     return max(widths.values(), default=0) >= max(2, 0.7 * len(lines))
 
 
-def _reader(text: str, separator: str, strict: bool = False, quote: str | None = '"') -> Any:
+def reader_of(text: str, separator: str, strict: bool = False, quote: str | None = '"') -> Any:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quotechar=quote)
 
 
-def _separator_of(text: str) -> str:
+def separator_of(text: str) -> str:
     """The one that gives most lines the same number of fields."""
     scores = {}
     for separator in SEPARATORS:
-        rows = [row for row in islice(_reader(text[:200_000], separator), 300) if row]
+        rows = [row for row in islice(reader_of(text[:200_000], separator), 300) if row]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         score = max(widths.values(), default=0)
         if score and len(rows[0]) == 1:
@@ -61,20 +44,20 @@ def _separator_of(text: str) -> str:
     return "\t" if re.search(r'(?m)^[^"\n]*,', text[:200_000]) else ","
 
 
-def _rows(text: str, separator: str) -> list[Row]:
+def rows_of(text: str, separator: str) -> list[Row]:
     rows: list[Row] = []
-    reader, line = _reader(text, separator, strict=True), 0
+    reader, line = reader_of(text, separator, strict=True), 0
     try:
         for row in reader:
             rows.append(row)
             line = reader.line_num
     except csv.Error as error:
         if separator == "\t":  # Many such files quote nothing, and a quotation mark is just text.
-            return list(_reader(text, separator, quote=None))
+            return list(reader_of(text, separator, quote=None))
         if reader.line_num > line + 1 or "end of data" in str(error):
             raise ToolError(
                 f"A quotation mark on line {line + 1} is not closed properly, so rows would run together. "
                 "Mend that line, or read the file with open()."
             ) from None
-        return list(_reader(text, separator))
+        return list(reader_of(text, separator))
     return rows

@@ -38,6 +38,7 @@ _NOTE_MARK = re.compile(r"\[.{1,25}\]|[*†‡]+|\d{1,2}\)")
 
 
 _names_clutter = lru_cache(1000)(_CLASSES.search)
+_hides = lru_cache(1000)(_HIDDEN.search)
 _is_suspect = lru_cache(1000)(_SUSPECT.search)
 
 
@@ -54,6 +55,8 @@ def content_of(page: Element) -> Element:
     mains = page.xpath("//main | //*[@role='main']")
     root = next((main for main in mains if 4 * _size(main) > size), page)
     for element in root.iterdescendants():
+        if element.tag not in _TELLING_TAGS and _TELLING_ATTRIBUTES.isdisjoint(element.keys()):
+            continue
         # A wrapper with an unlucky name must not take the whole page with it.
         if _is_clutter(element) and not (element.tag in _CONTAINERS and _holds_content(element, size)):
             element.tag = "clutter"
@@ -62,7 +65,8 @@ def content_of(page: Element) -> Element:
 
 
 def _size(element: Element) -> int:
-    return len("".join(text_of(element).split()))
+    text = text_of(element)
+    return len(text) - sum(map(text.count, " \n\t"))
 
 
 def _holds_content(element: Element, size: int) -> bool:
@@ -71,8 +75,6 @@ def _holds_content(element: Element, size: int) -> bool:
 
 def _is_clutter(element: Element) -> bool:
     tag = element.tag
-    if tag not in _TELLING_TAGS and _TELLING_ATTRIBUTES.isdisjoint(element.keys()):
-        return False
     names = element.get("class", "")
     if tag == "sup":
         is_link = any(link.get("href", "").startswith("#") for link in element.iter("a"))
@@ -83,7 +85,7 @@ def _is_clutter(element: Element) -> bool:
     elif tag in ("button", "noscript"):
         in_heading = next(element.iterancestors("th", "h2", "h3", "h4", "dt"), None) is not None
         return not in_heading and element.find(".//table") is None
-    if _HIDDEN.search(element.get("style", "")) or element.get("hidden") is not None:
+    if _hides(element.get("style", "")) or element.get("hidden") is not None:
         # Tables and sections are folded until a tap, while a hidden span is a sort key or padding.
         return tag not in _FOLDED and next(element.iter("table", "li", "h2", "h3"), None) is None
     if (_names_clutter(names) and tag not in ("td", "th")) or element.get("role") in _ROLES:

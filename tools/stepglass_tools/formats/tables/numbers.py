@@ -3,22 +3,25 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
+CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 UNIT = (
-    rf"(?:{_CURRENCY}|[%‰]|°[CF]?|[kcmµn]?m[²³23]?|[kmµ]?g|t|lbs?|oz|ft|mi|sq (?:mi|ft)|ha|m?[lL]|km/h|mph"
+    rf"(?:{CURRENCY}|[%‰]|°[CF]?|[kcmµn]?m[²³23]?|[kmµ]?g|t|lbs?|oz|ft|mi|sq (?:mi|ft)|ha|m?[lL]|km/h|mph"
     r"|m/s|[kMGT]?Wh?|[kKMGT]B|[kMG]?Hz|ms|sec|min|h|hrs|hours|days|years|pcs|kcal|kr|zł|Kč|円|元|人|원)"
 )
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+±])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    rf"(?P<open>\()?(?P<sign>[-+±])? ?(?P<before>{CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<power>[eE][-+]?[0-9]{1,3})?(?:\.|[.,]-)?"
     rf"(?: (?P<scale>{'|'.join(_SCALES)}))? ?(?P<after>{UNIT})?(?P<close>[-)])?"
     r"(?: ?(?:[*†‡]+|\[\w{1,3}\])|(?: |(?<=[0-9.,]{3}))[⁰¹²³⁴⁵⁶⁷⁸⁹]+)?"
 )
-_ACCOUNTANTS_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")
-_PLAIN_SIGNS = str.maketrans("−–‒－＋’０１２３４５６７８９．，％￥", "----+'0123456789.,%¥")
+_ACCOUNTANTS_ZERO = re.compile(rf"({CURRENCY}) *[-—]|[-—] *({CURRENCY})")
+_PLAIN_SIGNS = str.maketrans(
+    "△▲−–‒－＋’０１２３４５６７８９．，％￥\xa0\u2007\u2009\u202f", "------+'0123456789.,%¥    "
+) | dict.fromkeys(map(ord, "\u200b\u200e\u200f"))
 _CODE = re.compile(r"0[0-9]+|\+[0-9 ]{9,}|[0-9]{19,}|[0-9]+E[0-9]+|[0-9]+(?:\.[0-9]{1,2}){2}\.[0-9]+")
 
 
@@ -56,13 +59,14 @@ def is_code(text: str) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
+@lru_cache(10_000)
 def number_in(text: str) -> Number | None:
     if text.isascii():
         if text.isdigit() and len(text) < 19:
             return Number(int(text), int(text))
     else:
         text = text.translate(_PLAIN_SIGNS)
-    match = _NUMBER.fullmatch(text) if len(text) < 60 else None
+    match = _NUMBER.fullmatch(text.replace(")%", "%)")) if len(text) < 60 else None
     if not match:
         zero = _ACCOUNTANTS_ZERO.fullmatch(text)
         return Number(0, 0, zero[1] or zero[2]) if zero else None

@@ -1,10 +1,11 @@
 """The grid of cells that every format hands to the table cleaner."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
-from stepglass_tools.formats.dates import date_in
-from stepglass_tools.formats.numbers import number_in
+from stepglass_tools.formats.tables.dates import date_in
+from stepglass_tools.formats.tables.numbers import number_in
 
 # Text ("" where empty), or a spreadsheet's own number, date or truth value.
 Cell = Any
@@ -13,12 +14,26 @@ Row = list[Cell]
 ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"})
 # These mean "no value" among numbers or dates only: NA is also Namibia.
 _NO_VALUE = re.compile(r"[-–—―−‐.…?:/*]*|#?n[/.]? ?a\.?|nan|nat|null|none|\\n|k\. ?a\.|n\.d\.", re.IGNORECASE)
+_VALUE_SIGN = re.compile(r"[\d−–—-]")
 
 
 class Spanned(str):
     """A copy of the cell on its left, which spans this column too."""
 
     __slots__ = ()
+
+
+class Formatted(float):
+    """A sheet's number whose format shows a currency or a percent sign."""
+
+    __slots__ = ("unit",)
+    unit: str
+
+
+def formatted(number: float, unit: str) -> Formatted:
+    cell = Formatted(number)
+    cell.unit = unit
+    return cell
 
 
 def is_missing(cell: Cell) -> bool:
@@ -29,7 +44,12 @@ def is_missing(cell: Cell) -> bool:
 
 def is_value(cell: Cell) -> bool:
     """A number or a date, as opposed to a label."""
-    return not isinstance(cell, str) or (cell != "" and bool(number_in(cell) or date_in(cell)))
+    return not isinstance(cell, str) or (cell != "" and _spells_value(cell))
+
+
+@lru_cache(10_000)  # The search for a header asks about the same cells many times.
+def _spells_value(text: str) -> bool:
+    return bool(_VALUE_SIGN.search(text, 0, 60) and (number_in(text) or date_in(text)))
 
 
 def is_label(cell: Cell) -> bool:
@@ -40,12 +60,16 @@ def is_period(cell: Cell) -> bool:
     """A year or a date: the values that often head columns."""
     if isinstance(cell, str):
         return bool(re.fullmatch(r"(1[789]|2[01])\d\d", cell) or date_in(cell))
-    return hasattr(cell, "year") or (isinstance(cell, int | float) and cell in range(1700, 2200))
+    return hasattr(cell, "year") or (type(cell) in (int, float) and 1700 <= cell < 2200 and cell % 1 == 0)
 
 
 def filled(row: Row) -> list[Cell]:
     """The cells that say something of their own."""
     return [cell for cell in row if cell != "" and type(cell) is not Spanned]
+
+
+def is_blank(row: Row) -> bool:
+    return row.count("") == len(row)
 
 
 def is_banner(row: Row) -> bool:
@@ -54,7 +78,14 @@ def is_banner(row: Row) -> bool:
 
 
 def as_text(cell: Cell) -> str:
+    if type(cell) is Formatted:
+        return f"{cell * 100:.13g}%" if cell.unit == "%" else f"{cell.unit}{cell:.15g}"
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
+def as_stored(row: Row) -> Row:
+    """In plain types, with a merged cell's value in its first place only."""
+    return ["" if type(c) is Spanned else float(c) if type(c) is Formatted else c for c in row]
 
 
 def line_of(row: Row) -> str:

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
 
-from stepglass_tools.formats.cells import (
+from stepglass_tools.formats.tables.cells import (
     Row,
     Spanned,
     as_text,
@@ -15,10 +14,11 @@ from stepglass_tools.formats.cells import (
     is_period,
     is_value,
 )
-from stepglass_tools.formats.numbers import UNIT
+from stepglass_tools.formats.tables.numbers import UNIT
 from stepglass_tools.formats.text import tidy
 
 DEEPEST = 60  # rows above a header
+HIGHEST = 6  # rows in a header
 _UNIT = re.compile(rf"{UNIT}|\(.*\)|\[.*\]")
 
 
@@ -42,13 +42,20 @@ def is_remark(row: Row) -> bool:
     return len(cells) <= 2 and (first.startswith("# ") or is_detail)
 
 
+def _is_title(row: Row) -> bool:
+    """A banner, or a sentence that starts further in."""
+    cells = filled(row)
+    is_sentence = len(cells) == 1 and len(as_text(cells[0]).split()) > 6 and as_text(cells[0]).endswith(".")
+    return is_sentence or is_banner(row)
+
+
 def find_header(rows: list[Row], typed: list[int], marked: int) -> range:
     """The header's rows. The data starts at the range's stop; the range is empty if there is no header."""
     start = next((number for number, row in enumerate(rows) if not is_banner(row)), 0)
     if start < marked < len(rows):
         stop = start + 1
         while stop < marked and filled(rows[stop][1:]):
-            if _is_data(rows, stop, typed) and not _names_repeat(rows[start:stop]):
+            if is_data(rows, stop, typed) and not _names_repeat(rows[start:stop]):
                 break  # a total in bold
             stop += 1
         if rows[stop][0] != rows[start][0] or rows[stop][0] == "":
@@ -63,7 +70,7 @@ def find_header(rows: list[Row], typed: list[int], marked: int) -> range:
         stop = start + 1
         while start and _groups_columns(rows[start - 1], rows[start:stop]):
             start -= 1
-    while stop < len(rows) - 1 and stop - start < 4 and _continues(rows, range(start, stop), typed):
+    while stop < len(rows) - 1 and stop - start < HIGHEST and _continues(rows, range(start, stop), typed):
         stop += 1
     return range(start, stop)
 
@@ -71,14 +78,31 @@ def find_header(rows: list[Row], typed: list[int], marked: int) -> range:
 def names_of(header: list[Row], width: int) -> list[str]:
     """Each column's labels from top to bottom, joined. A name may be empty or repeated."""
     levels = [[tidy(as_text(cell)) for cell in row] for row in header]
-    for upper, lower in pairwise(levels):
-        # A group's name, typed once above its first column, reaches over the columns that need it.
-        repeats = Counter(lower)
-        for column in range(1, width):
-            if not upper[column] and lower[column] and repeats[lower[column]] > 1:
-                upper[column] = upper[column - 1]
+    for level in reversed(range(len(levels) - 1)):
+        _spread(levels[level], list(zip(*levels[level + 1 :], strict=True)))
     parts = [dict.fromkeys(level[column] for level in levels) for column in range(width)]
     return [" ".join(p for p in labels if p and (p.strip("-") or len(labels) == 1)) for labels in parts]
+
+
+def _spread(upper: list[str], lower: list[tuple[str, ...]]) -> None:
+    """A group's name is typed once, over any of its columns. Groups show in the names that repeat below."""
+    repeats = Counter(lower)
+    groups: list[list[int]] = []
+    for column, name in enumerate(lower):
+        if any(name) and repeats[name] > 1:
+            if not groups or groups[-1][-1] < column - 1 or name in lower[groups[-1][0] : column]:
+                groups.append([])
+            groups[-1].append(column)
+    # If the first group's name does not stand at its start, names stand at the end.
+    from_end = bool(groups) and not any(upper[max(groups[0][0] - 1, 1) : groups[0][0] + 1] or upper[:1])
+    for group in groups:
+        if len(names := {upper[column] for column in group} - {""}) == 1:
+            upper[group[0] : group[-1] + 1] = [*names] * len(group)
+    columns = [column for group in groups for column in group]
+    for column in reversed(columns) if from_end else columns:
+        beside = column + 1 if from_end else column - 1
+        if not upper[column] and 0 <= beside < len(upper):
+            upper[column] = upper[beside]
 
 
 def _main_row(rows: list[Row], typed: list[int], start: int) -> tuple[int, bool]:
@@ -89,7 +113,7 @@ def _main_row(rows: list[Row], typed: list[int], start: int) -> tuple[int, bool]
     wide = [
         n
         for n, row in enumerate(head[start:], start)
-        if (2 * sizes[n] > usual or (usual == 2 and row[0] == "")) and not (is_banner(row) or is_remark(row))
+        if (2 * sizes[n] > usual or (usual == 2 and row[0] == "")) and not (_is_title(row) or is_remark(row))
     ]
     if not typed or not wide:
         return (wide or [start])[0], True
@@ -105,20 +129,26 @@ def _main_row(rows: list[Row], typed: list[int], start: int) -> tuple[int, bool]
             return number, True
     above: list[int] = []
     for number in wide:
-        if _is_data(rows, number, typed):
+        if is_data(rows, number, typed):
             if above:
                 break
             narrow = [n for n in range(start, number) if len(filled(rows[n])) > 1 and not is_remark(rows[n])]
             if number and all(map(is_label, rows[number - 1])) and not is_banner(rows[number - 1]):
                 return number - 1, True  # It only looked like a remark.
             if narrow:  # The first rows have gaps, or the header has.
-                return narrow[0], not _is_data(rows, narrow[0], typed)
+                return narrow[0], not is_data(rows, narrow[0], typed)
             return number, rows[number][0] == "" and 0 not in typed
         above.append(number)
-    return max(above[:20], key=lambda n: sum(not is_missing(cell) for cell in filled(rows[n]))), True
+    return max(above[:20], key=lambda n: _fullness(rows[n])), True
 
 
-def _is_data(rows: list[Row], number: int, typed: list[int]) -> bool:
+def _fullness(row: Row) -> int:
+    """The corner above the rows' names is often empty."""
+    is_whole_but_corner = row[0] == "" and len(row) > 2 and "" not in row[1:]
+    return sum(not is_missing(cell) for cell in filled(row)) + is_whole_but_corner
+
+
+def is_data(rows: list[Row], number: int, typed: list[int]) -> bool:
     row = rows[number]
     values = [column for column in typed if is_value(row[column])]
     if not values or len(values) < sum(is_label(row[column]) for column in typed):
@@ -148,7 +178,7 @@ def _names_repeat(header: list[Row]) -> bool:
 
 
 def _groups_columns(upper: Row, header: list[Row]) -> bool:
-    if is_banner(upper) or is_remark(upper) or not filled(upper[1:]):
+    if _is_title(upper) or is_remark(upper) or not filled(upper[1:]):
         return False
     lower = header[0]
     following = [*upper[1:], ""]
@@ -165,12 +195,15 @@ def _continues(rows: list[Row], header: range, typed: list[int]) -> bool:
     row, above = rows[header.stop], rows[header.stop - 1]
     if all(isinstance(cell, str) and not cell.strip("-") for cell in row):  # a rule, or "no unit"
         return True
-    if is_banner(row) or _is_data(rows, header.stop, typed):
+    if is_banner(row) or is_data(rows, header.stop, typed):
         return False
     spans = any(type(cell) is Spanned for cell in above)
     if spans and row[0] in ("", above[0]) and filled(row[1:]):
         return True
     labels = [row[column] for column in typed if not is_missing(row[column])]
+    names = names_of(rows[header.start : header.stop], len(row))
+    if labels and all(cell == "" or not name for cell, name in zip(row, names, strict=True)):
+        return True  # It names the columns that had no name.
     if not labels or _names_values(row, typed):
         return bool(labels)
     if _names_repeat(rows[header.start : header.stop]) or any(above[c] == "" != row[c] for c in typed):

@@ -1,0 +1,136 @@
+"""Data that a program wrote loses no row and changes no value."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import random
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.formats.data import delimited, long
+from stepglass_tools.formats.parse import parse
+from tests.stepglass_tools.formats.samples import csv_table, notes, rows
+
+PICK = random.Random(1)
+START = datetime(2024, 1, 1)
+COLUMNS = {
+    "whole": lambda: PICK.randrange(-999, 10**9),
+    "long": lambda: PICK.randrange(2**62),
+    "decimal": lambda: PICK.random() * 1000,
+    "gaps": lambda: PICK.choice(["", "n/a", 5, 70, 3]),
+    "money": lambda: f"${PICK.randrange(10**8) / 100:,.2f}",
+    "German": lambda: f"{PICK.randrange(10**8) / 100:,.2f}".translate(str.maketrans(",.", ".,")),
+    "day": lambda: (START + timedelta(PICK.randrange(900))).date(),
+    "moment": lambda: f"{START + timedelta(seconds=PICK.randrange(10**8)):%Y-%m-%dT%H:%M:%SZ}",
+    "American": lambda: f"{START + timedelta(seconds=PICK.randrange(10**8)):%m/%d/%Y %H:%M}",
+    "truth": lambda: PICK.choice(["true", "false"]),
+    "words": lambda: PICK.choice(["NA", " Zoë ", 'a "b"\nc', ""]),
+    "section": lambda: f"{PICK.randrange(1, 9)}.{PICK.randrange(1, 10)}",
+}
+
+
+def written(lines):
+    csv.writer(file := io.StringIO()).writerows(lines)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("type\ncat\ntype\ndog\n", [["cat"], ["type"], ["dog"]]),
+        ("a,b\nAda,Oslo\nBo,Lima\n\n\nCy,Rome\nDi,Bern\nEd,Kyiv\n", 5),
+        ("order,kg\n2024-03-15-0001,4\n", [["2024-03-15-0001", 4]]),
+        ("part,kg\n1.10,4\n1.1,9\n", [["1.10", 4], ["1.1", 9]]),
+        ("item,n,price\nTea,4,3.5\nJam,2,5\nSource Code,,\n", 3),
+        ("name,n\nZoë  Lee,1\n", [["Zoë  Lee", 1]]),
+        ("sex,n\nMen,1\nWomen,2\nTotal,3\nMen,4\nWomen,5\nTotal,9\n", 6),
+        ("item,n,cost\nA,1,19.99\nB,2,39.98\nC,3,59.97\nD,6,119.94\n", 4),
+    ],
+)
+def test_what_looks_like_layout_is_data(text, expected):
+    [table] = parse(text.encode(), "a.csv").tables
+    assert expected in (rows(table), len(table))
+
+
+@pytest.mark.parametrize("odd", [None, "007", "DNF", "1.10", "2024-02-30", "9007199254740993"])
+def test_a_long_file_is_read_as_a_short_one_would_be(odd, monkeypatch):
+    lines = [list(COLUMNS), *([make() for make in COLUMNS.values()] for _ in range(700))]
+    if odd:
+        lines[502] = [odd] * len(COLUMNS)  # in no sample
+    content = written(lines).encode()
+    quick = parse(content, "a.csv")
+    assert quick.known_grids is None
+    monkeypatch.setattr(delimited, "LONG", len(content))
+    pd.testing.assert_frame_equal(quick.tables[0], parse(content, "a.csv").tables[0])
+
+
+def test_a_very_long_file_with_a_title_a_total_and_a_note(monkeypatch):
+    monkeypatch.setattr(long, "SEARCHED_BYTES", 0)
+    monkeypatch.setattr(delimited, "MOST_DATA_TEXT", 0)
+    body = "".join(f"Firm {n};{n},5\n" for n in range(6000))
+    document = parse(f"Sales\n\nfirm;kg\n{body}Total;18000000\nSource: the till\n".encode(), "a.csv")
+    [table] = document.tables
+    assert (list(table), table["kg"].sum(), table.attrs["totals"][0]["kg"]) == (["firm", "kg"], 18e6, 18e6)
+    assert document.text.endswith("only.]\nSource: the till\n")
+    assert "only the first" in notes(table)
+
+
+def test_an_open_quotation_mark_far_down_is_refused():
+    with pytest.raises(ToolError, match="line 9002"):
+        csv_table("n,name\n" + "1,Annabel\n" * 9000 + '2,"Bo\n3,Cy\n')
+
+
+def test_a_letter_far_down_decides_the_encoding():
+    assert rows(csv_table("n,name\n" + "1,Annabel\n" * 30_000 + "2,Zoë\n"))[-1] == [2, "Zoë"]
+
+
+def test_json_values_keep_their_types():
+    records = [{"sku": "1.10", "n": 2**70, "day": "2024-03-15"}, {"sku": "1.1", "n": 1.5, "day": None}]
+    [table] = parse(json.dumps(records).encode(), "a.json").tables
+    assert rows(table) == [["1.10", 2**70, pd.Timestamp("2024-03-15")], ["1.1", 1.5, None]]
+    quoted = b'[{"zip": "10001", "n": "12", "size": "1.50", "day": "15 Mar 2024"}]'
+    assert rows(parse(quoted, "a.json").tables[0]) == [["10001", 12, "1.50", pd.Timestamp("2024-03-15")]]
+    assert "'size' stays text" in notes(parse(quoted, "a.json").tables[0])
+    assert rows(parse(b'[["land", "n"], ["Peru", 1]]', "a.json").tables[0]) == [["Peru", 1]]
+
+
+@pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
+def test_parquet_and_arrow(write):
+    data = {
+        "id": [2**60 + 1, None],
+        "code": ["007", "NA"],
+        "due": [Decimal("1.10"), None],
+        "tags": [["a"], []],
+    }
+    write(pa.table(data), file := io.BytesIO())
+    assert rows(parse(file.getvalue(), "data").tables[0]) == list(map(list, zip(*data.values(), strict=True)))
+
+
+def test_sqlite(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.executescript(
+            'PRAGMA journal_mode=WAL; CREATE TABLE "a ""b" (code TEXT, kg); CREATE TABLE none (x);'
+            """INSERT INTO "a ""b" VALUES ('1.10', 4), ('Total', NULL);"""
+        )
+    first, second = parse((tmp_path / "a.db").read_bytes(), "a.db").tables
+    assert (first.attrs["caption"], rows(first), list(second)) == (
+        'a "b',
+        [["1.10", 4], ["Total", None]],
+        ["x"],
+    )
+
+
+@pytest.mark.parametrize(("pack", "name"), [(gzip.compress, "a.csv.gz"), (bz2.compress, "a.csv.bz2")])
+def test_compressed(pack, name):
+    assert rows(parse(pack(b"a,b\nx,1\n"), name).tables[0]) == [["x", 1]]

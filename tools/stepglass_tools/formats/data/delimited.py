@@ -1,0 +1,53 @@
+"""CSV and its relatives."""
+
+import csv
+import re
+
+from stepglass_tools.base.document import Document
+from stepglass_tools.formats.data.dialect import rows_of, separator_of
+from stepglass_tools.formats.data.long import long_table
+from stepglass_tools.formats.data.plain import is_plain, plain_table
+from stepglass_tools.formats.limits import DATA_OPENING, MOST_BYTES, MOST_DATA_TEXT, check_extent
+from stepglass_tools.formats.tables.cells import Row
+from stepglass_tools.formats.tables.frame import Found, document_of
+from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.sheet import data_first, tables_on
+
+LONG = 50_000  # bytes
+_START = re.compile(
+    rb'(?:\xef\xbb\xbf)?(?P<fence>\s*```\w*\r?\n)?(?:"?sep=(?P<separator>[\0-\x7f])"?[,;\t]*[\r\n]+)?'
+)
+
+
+def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document:
+    """`data` is UTF-8. A long file is never decoded whole, which would cost as much as reading it."""
+    csv.field_size_limit(MOST_BYTES)
+    start = _START.match(data)
+    assert start
+    body = data[start.end() :].rstrip().removesuffix(b"```") if start["fence"] else data[start.end() :]
+    separator = _text(start["separator"] or b"") or separator_of(_text(body[:200_000]))
+    locale = Locale(usual="." if separator == "," else "")
+
+    def rows() -> list[Row]:
+        check_extent(body.count(b"\n"), 1)
+        return rows_of(_text(body), separator)
+
+    if len(body) > LONG and (long := long_table(body, separator, locale)):
+        table, below = long
+        found = [Found(table, rows() if with_grids else None)]
+        if len(data) > MOST_DATA_TEXT:
+            opening = _text(data[: data.rfind(b"\n", 0, DATA_OPENING) + 1])
+            table.attrs["notes"].append("It has every row; .text and .find have only the first ones.")
+            return document_of(name, f"{opening}[The other rows are in .tables[0] only.]\n{below}", found)
+    else:
+        grid = rows()
+        found = (
+            [Found(plain_table(grid, locale), grid)]
+            if is_plain(grid)
+            else data_first(tables_on(grid, locale))
+        )
+    return document_of(name, _text(data), found)
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")

@@ -1,0 +1,113 @@
+"""A long delimited file. Its layout is read from its two ends, and Arrow reads what lies between."""
+
+import csv
+from collections import deque
+from functools import reduce
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stepglass_tools.formats.data.dialect import reader_of
+from stepglass_tools.formats.data.plain import EMPTY_ROWS, is_plain, notes_below
+from stepglass_tools.formats.tables.cells import Row, is_blank
+from stepglass_tools.formats.tables.frame import frame_of
+from stepglass_tools.formats.tables.header import find_header, names_of, value_columns
+from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.sheet import BLANKS, trimmed
+from stepglass_tools.formats.tables.table import REPEATED_HEADER, layout_notes
+
+EDGE_ROWS, EDGE_BYTES = 100, 200_000
+# Up to this size there is time to search every row of a file that is not plain for more tables.
+SEARCHED_BYTES = 3_000_000
+
+
+def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFrame, str] | None:
+    """The table and the text below it. None if the rows between title and notes are no rectangle."""
+    reader = reader_of(data[:EDGE_BYTES].decode(errors="replace"), separator)
+    numbered = [(row, reader.line_num) for row in islice(reader, EDGE_ROWS)][:-1]  # The last may be cut.
+    first = [row for row, _ in numbered]
+    places = [number for number, row in enumerate(trimmed(first)) if not is_blank(row)]
+    full = trimmed([first[number] for number in places])
+    is_searched = len(data) < SEARCHED_BYTES
+    if not full or (is_searched and not is_plain(first)):
+        return None
+    typed = value_columns(full)
+    header = find_header(full, typed, 0)
+    if header.stop == len(full):
+        return None
+    start = places[header.stop]
+    skipped = numbered[start - 1][1] if start else 0
+    above = sum(map(len, data[:EDGE_BYTES].splitlines(keepends=True)[:skipped]))
+    below = _lines_below(data, separator, typed)
+    width = len(first[start])
+    columns = _columns(data, slice(above, len(data) - len(below)), separator, width)
+    if columns is None or not _starts_alike(columns, trimmed([row for row in first[start:] if row])):
+        return None
+    after = below.decode(errors="replace")
+    head = full[header.start : header.stop]
+    names = names_of(head, len(full[0]))
+    notes = layout_notes(full[: header.start], [[line] for line in after.strip().splitlines()], bool(head))
+    if (blank := _rows_like(columns, [""] * width)) is not None:
+        if is_searched:
+            return None
+        columns = [column.filter(pc.invert(blank)) for column in columns]
+        notes.append(EMPTY_ROWS)
+    if head and typed and (repeats := _rows_like(columns, head[0])) is not None:
+        columns = [column.filter(pc.invert(repeats)) for column in columns]
+        notes.append(REPEATED_HEADER)
+    used = [n for n in range(width) if names[n] or pc.any(pc.not_equal(columns[n], "")).as_py()]
+    table = frame_of([names[n] for n in used], [columns[n] for n in used], locale, plain=True)
+    table.attrs["notes"][:0] = notes
+    return table, after
+
+
+def _lines_below(data: bytes, separator: str, typed: list[int]) -> bytes:
+    lines = data[-20_000:].splitlines(keepends=True)[1:][-EDGE_ROWS:]
+    if not lines or any(line.count(b'"') % 2 for line in lines):  # A cell may run over several lines.
+        return b""
+    rows = list(reader_of(b"".join(lines).decode(errors="replace"), separator))
+    return b"".join(lines[len(lines) - notes_below(trimmed(rows), typed) :])
+
+
+def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Array] | None:
+    names = list(map(str, range(width)))
+    has_quotes = data.find(b'"', part.start, part.stop) >= 0
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(memoryview(data)[part]),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**21),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        # Arrow lets a quotation mark that is never closed swallow the rows after it.
+        if has_quotes and len(table) != data.count(b"\n", part.start, part.stop - 1) + 1:
+            deque(reader_of(data[part].decode(), separator, strict=True), 0)
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    chunks = table.columns[::-1]
+    del table  # so that each column is freed once it is copied
+    return [_trimmed(chunks.pop(), has_quotes) for _ in names]
+
+
+def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.Array:
+    column = pc.utf8_trim(column, BLANKS)
+    if has_quotes and pc.any(pc.starts_with(column, '="')).as_py():
+        column = pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1")
+    return column.combine_chunks()
+
+
+def _starts_alike(columns: list[pa.Array], rows: list[Row]) -> bool:
+    """Arrow and Python differ, for one, on a space before a quotation mark."""
+    starts = [column[: len(rows)].to_pylist() for column in columns]
+    return [list(row) for row in zip(*starts, strict=True)] == rows
+
+
+def _rows_like(columns: list[pa.Array], row: Row) -> pa.Array | None:
+    """Which rows are equal to this one, if any is."""
+    if not pc.any(pc.equal(columns[0], row[0])).as_py():
+        return None
+    equal = reduce(pc.and_, (pc.equal(column, cell) for column, cell in zip(columns, row, strict=False)))
+    return equal if equal.true_count else None

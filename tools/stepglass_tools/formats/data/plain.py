@@ -1,0 +1,58 @@
+"""Rows that are one table and nothing else. No layout is looked for, so no row can be taken for one."""
+
+import pandas as pd
+
+from stepglass_tools.formats.tables.cells import Row, filled, is_blank, is_value
+from stepglass_tools.formats.tables.frame import frame_of
+from stepglass_tools.formats.tables.header import find_header, is_remark, names_of, value_columns
+from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.sheet import is_one_table, trimmed
+from stepglass_tools.formats.tables.table import REPEATED_HEADER, is_note
+
+EMPTY_ROWS = "Rows with no value at all are left out."
+
+
+def is_plain(rows: list[Row]) -> bool:
+    """A rectangle under one row of names."""
+    grid = trimmed(rows)
+    if len({len(row) for row, cells in zip(rows, grid, strict=True) if not is_blank(cells)}) != 1:
+        return False
+    full = [row for row in grid if not is_blank(row)]
+    typed = value_columns(full)
+    used = _used_columns(full)
+    return (
+        all(full[0][n] for n in used[1:])
+        and not is_remark(full[0])
+        and find_header(full, typed, 0) == range(1)
+        and not notes_below(grid, typed)
+        and is_one_table(grid)
+    )
+
+
+def plain_table(rows: list[Row], locale: Locale) -> pd.DataFrame:
+    head, *body = full = [row for row in trimmed(rows) if not is_blank(row)]
+    # Among words alone, a row like the header may be data.
+    kept = [row for row in body if row != head] if value_columns(full) else body
+    names, used = names_of([head], len(head)), _used_columns(full)
+    table = frame_of([names[n] for n in used], [[row[n] for row in kept] for n in used], locale, plain=True)
+    if len(kept) < len(body):
+        table.attrs["notes"].append(REPEATED_HEADER)
+    if any(len(row) == len(head) > 1 and is_blank(row) for row in rows[: len(full)]):
+        table.attrs["notes"].append(EMPTY_ROWS)
+    return table
+
+
+def notes_below(grid: list[Row], typed: list[int]) -> int:
+    """How many of the last rows are no data: lone cells that say so, or that stand apart."""
+    start = len(grid)
+    while start > 1 and len(filled(grid[start - 1])) < 2 and not any(map(is_value, grid[start - 1])):
+        start -= 1
+    for number in range(start, len(grid)) if len(grid[0]) > 1 else ():
+        is_apart = bool(typed) and is_blank(grid[number - 1]) and " " in "".join(grid[number])
+        if is_apart or is_note(grid[number]):
+            return len(grid) - number
+    return 0
+
+
+def _used_columns(rows: list[Row]) -> list[int]:
+    return [n for n in range(len(rows[0])) if any(row[n] for row in rows)]

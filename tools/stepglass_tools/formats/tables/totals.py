@@ -1,0 +1,133 @@
+"""Rows that are the sum of others. Left among them, they would be counted twice."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+SEARCHED_ROWS = 20_000  # In a longer table, only the first and the last row are looked at.
+LABEL_COLUMNS = 3
+ROUNDING = 0.002  # the most by which rounded parts may miss their total, as a share of it
+RUNS = 30  # how many earlier totals and sections a total may reach back over
+# So many digits must agree that it is no accident: for "Total Recall", and for a row with no such word.
+TELLING_DIGITS, TELLING_DIGITS_ALONE = 3, 5
+_WORD = (
+    r"\b(?:grand |sub-?)?tota(?:ls?|les?|al|lt|ux)\b|^(?:sum|all|overall)\b|summe\b|(?:ins)?gesamt"
+    r"|zusammen|итого|всего|razem|ogółem|celkem|toplam|合\s*[計计]|[総总小][計计数]|^計$|합계|소계"
+)
+_HAS_WORD = re.compile(_WORD, re.IGNORECASE)
+_IS_WORD = re.compile(rf"(?:{_WORD})\W*", re.IGNORECASE)
+_STARTS_OR_ENDS = re.compile(r"(?i)(?:grand |sub-?)?totals?\b.{0,30}|.{0,30}\btotal\W*")
+
+
+class _Agreement(NamedTuple):
+    """Between a row and the sums of a run of other rows."""
+
+    parts: int  # rows in the run
+    is_above: bool
+    share: float  # of the row's values that agree
+    digits: int  # in those values
+
+
+class _Sums:
+    """Running sums at the rows where a run can begin or end, without the rows that may be totals."""
+
+    def __init__(self, columns: list[np.ndarray], skipped: list[int], cuts: list[int]) -> None:
+        self._columns, height = columns, len(columns[0])
+        cuts = sorted({*cuts, *skipped} - {height})
+        self._places = {row: place for place, row in enumerate([*cuts, height])}
+        is_part = ~np.isin(cuts, skipped)
+
+        def running(pieces: Any) -> np.ndarray:
+            return np.insert(np.cumsum(np.array(pieces) * is_part, axis=-1), 0, 0, axis=-1).T
+
+        finite = [np.where(np.isfinite(c), c, 0) if c.dtype.kind == "f" else c for c in columns]
+        self._sums = running([np.add.reduceat(column, cuts, dtype=float) for column in finite])
+        self._counts = running([np.add.reduceat(column != 0, cuts, dtype=int) for column in finite])
+        self._rows = running(np.diff([*cuts, height]))
+
+    def matches(self, row: int, runs: list[tuple[int, int]]) -> Iterator[_Agreement]:
+        """For each run whose sum is the row's value in some column, as far as rounding allows."""
+        values = np.array([column[row] for column in self._columns], float)
+        given = np.isfinite(values) & (values != 0)
+        spelled = [f"{value:.12g}" for value in values]
+        units = np.array([10.0 ** -len(text.partition(".")[2]) for text in spelled])
+        starts, stops = ([self._places[run[end]] for run in runs] for end in (0, 1))
+        parts = (self._rows[stops] - self._rows[starts])[:, None]
+        allowed = np.minimum(units * (parts + 1) / 2, ROUNDING * np.abs(values))
+        agree = given & (np.abs(self._sums[stops] - self._sums[starts] - values) <= allowed)
+        agree &= self._counts[stops] - self._counts[starts] >= np.clip(parts, 1, 2)
+        for number in np.flatnonzero(agree.any(axis=1)):
+            digits = [len(re.sub(r"\D", "", text).strip("0")) for text in compress(spelled, agree[number])]
+            yield _Agreement(parts[number, 0], runs[number][1] == row, len(digits) / given.sum(), sum(digits))
+
+
+def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) -> tuple[list[int], list[int]]:
+    """The rows that are totals, and those that only may be. `sections` are rows at which a group begins."""
+    height = len(columns[0]) if columns else 0
+    words = [column for column in columns if column.dtype.kind == "O"][:LABEL_COLUMNS]
+    amounts = [found for column in columns if (found := _amounts(column)) is not None]
+    if height < 3 or not amounts or not words:
+        return [], []
+    labels = _labels(words, height)
+    starts = sorted({0, *sections, *(row + 1 for row in labels)})
+    sums = _Sums(amounts, list(labels), [*starts, 1, height - 1])
+    totals = []
+    for row, label in labels.items():
+        before = bisect_left(starts, row)
+        runs = [(start, row) for start in [0, *starts[max(before - RUNS, 0) : before]]]
+        runs += [(row + 1, stop) for stop in [height, *starts[before + 1 : before + 3]]]
+        if any(_is_total(match, label) for match in sums.matches(row, runs)):
+            totals.append(row)
+    doubtful = [row for row, label in labels.items() if row not in totals and _sounds_like_total(label)]
+    edges = {} if totals or doubtful else {height - 1: (0, height - 1), 0: (1, height)}
+    unnamed = [row for row, run in edges.items() if any(map(_is_telling, sums.matches(row, [run])))][:1]
+    if not plain:
+        return totals + unnamed, doubtful
+    # In a list of records, "Total" may be one value of a category. A grand total shows a report.
+    names = [labels[row] for row in sorted(totals + doubtful)]
+    if len(set(names)) < len(names) and not (height - 1 in totals and names.count(names[-1]) == 1):
+        return [], sorted(totals + doubtful)
+    return totals, doubtful + unnamed
+
+
+def _amounts(column: Any) -> np.ndarray | None:
+    if column.dtype.kind in "if" and isinstance(column, np.ndarray):
+        return column
+    if column.dtype == object:  # text among numbers
+        return np.array([value if isinstance(value, int | float) else np.nan for value in column], float)
+    return None
+
+
+def _labels(words: list[Any], height: int) -> dict[int, str]:
+    """Of the rows that have a word for a total, in their order."""
+    rows = range(height) if height <= SEARCHED_ROWS else [0, height - 1]
+    labels: dict[int, str] = {}
+    is_bare = True
+    for column in words:
+        cells = column.tolist() if height <= SEARCHED_ROWS else [column[row] for row in rows]
+        named = {cell for cell in set(cells) if isinstance(cell, str) and _HAS_WORD.search(cell, 0, 80)}
+        if named:
+            labels = {row: cell for row, cell in zip(rows, cells, strict=True) if cell in named} | labels
+        is_bare &= not isinstance(cells[-1], str)
+    if is_bare and isinstance(words[0][height - 2], str):  # People often leave the sums without a name.
+        labels[height - 1] = ""
+    return dict(sorted(labels.items()))
+
+
+def _sounds_like_total(label: str) -> bool:
+    return bool(_IS_WORD.fullmatch(label) or _STARTS_OR_ENDS.fullmatch(label))
+
+
+def _is_total(match: _Agreement, label: str) -> bool:
+    if match.parts == 1:  # a group of one row
+        return match.share == 1 and match.is_above and _sounds_like_total(label)
+    is_likely = _IS_WORD.fullmatch(label) or (_sounds_like_total(label) and match.share > 0.5)
+    return bool(is_likely) or match.digits >= (TELLING_DIGITS if label else TELLING_DIGITS - 1)
+
+
+def _is_telling(match: _Agreement) -> bool:
+    return match.parts > 2 and match.digits >= TELLING_DIGITS_ALONE and match.share >= 0.5

@@ -1,0 +1,141 @@
+"""A long column, converted whole. `Columns` reads a sample; Arrow reads the rest in a way that agrees."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
+
+from stepglass_tools.formats.tables.columns import Columns
+
+SAMPLE = 300
+_TEXT = pd.StringDtype("pyarrow", np.nan)
+_AROUND_DIGITS = re.compile(r"-?([^\d()+.,-]*)-?\d(?:.*\d)?([^\d()+.,-]*)")
+_MACHINE = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?)?$"
+_ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?%s)?$"
+
+
+def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
+    """`texts` are "" where empty."""
+    if len(texts) <= SAMPLE:
+        return columns.read(name, texts.to_pylist())
+    is_filled = pc.not_equal(texts, "")
+    filled = texts if is_filled.false_count == 0 else texts.filter(is_filled)
+    places = np.unique(np.linspace(0, len(filled) - 1, min(SAMPLE, len(filled)), dtype=int))
+    sample = filled.take(places).to_pylist()
+    values, notes = columns.trial(name, sample)
+    if values.dtype == _TEXT:
+        columns.notes += notes
+        return _as_text(texts, is_filled)
+    is_dates = values.dtype.kind == "M"
+    for whole in _dates(texts, sample[0], values) if is_dates else _numbers(texts, sample):
+        # What Arrow could not read joins the sample, since one such cell can change the whole column.
+        is_odd = pc.and_(is_filled, whole.is_null())
+        odd = texts.filter(is_odd).dictionary_encode()
+        if 2 * len(odd) > len(filled):
+            continue
+        cells = [*sample, *odd.dictionary.to_pylist()]
+        values, notes = columns.trial(name, cells) if len(odd) else (values, notes)
+        if values.dtype == _TEXT:
+            columns.notes += notes
+            return _as_text(texts, is_filled)
+        quick = (whole if filled is texts else whole.filter(is_filled)).take(places)
+        is_too_long = values.dtype.kind == "i" and np.abs(values).max() >= 2**53  # for a float
+        if (
+            is_too_long
+            or not _agree(quick, values[: len(sample)])
+            or _merges_keys(name, texts, whole, columns)
+        ):
+            continue
+        columns.notes += notes
+        return _completed(whole, is_odd, values[len(sample) :].take(odd.indices.to_numpy()))
+    distinct = texts.dictionary_encode()
+    return columns.read(name, distinct.dictionary.to_pylist()).take(distinct.indices.to_numpy())
+
+
+def _as_text(texts: pa.Array, is_filled: pa.Array) -> Any:
+    return _TEXT.__from_arrow__(_only(texts, is_filled).cast(pa.large_string()))
+
+
+def _only(texts: pa.Array, wanted: pa.Array) -> pa.Array:
+    return texts if wanted.false_count == 0 else pc.if_else(wanted, texts, None)
+
+
+def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
+    """The column in each usual spelling, with null where a cell does not follow it."""
+    if 2 * sum(bool(re.match(_MACHINE, text)) for text in sample) > len(sample):
+        is_number = pc.match_substring_regex(texts, _MACHINE)
+        if is_number.false_count == 0 and "." not in sample[0]:
+            with suppress(pa.ArrowInvalid):
+                yield texts.cast(pa.int64())
+        yield _only(texts, is_number).cast(pa.float64())
+    around = next(filter(None, map(_AROUND_DIGITS.fullmatch, sample)), None)
+    before, after = around.groups() if around else ("", "")
+    for mark, group in (".,", ",.", ", ", ",\xa0", ",\u202f", ".'"):
+        digits = (
+            rf"(?:0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}}){{1,4}})(?:[{mark}][0-9]+)?"
+        )
+        spelling = rf"^-?(?:{re.escape(before)})?{digits}(?:{re.escape(after)})?$"
+        if 2 * sum(bool(re.match(spelling, text)) for text in sample) > len(sample):
+            plain = _only(texts, pc.match_substring_regex(texts, spelling))
+            for sign in filter(None, (before, after, group)):
+                plain = pc.replace_substring(plain, sign, "")
+            yield (plain if mark == "." else pc.replace_substring(plain, mark, ".")).cast(pa.float64())
+
+
+def _dates(texts: pa.Array, first: str, sample: Any) -> Iterator[pa.Array]:
+    zone = sample.tz
+    with suppress(pa.ArrowInvalid):  # a day that does not exist
+        fits = pc.match_substring_regex(texts, _ISO % ("(?:Z|[-+][0-9]{2}:[0-9]{2})" if zone else ""))
+        yield _only(texts, fits).cast(pa.array(sample).type)
+    # Days repeat, so reading the distinct ones is quick. Times do not.
+    for day_first in (False, True) if ":" in first and not zone else ():
+        with warnings.catch_warnings(action="ignore"):
+            spelling = guess_datetime_format(first, dayfirst=day_first)
+        if spelling and "%Y" in spelling:
+            moments = pd.to_datetime(_as_text(texts, texts.is_valid()), format=spelling, errors="coerce")
+            yield pa.array(moments.as_unit("us"))
+
+
+def _agree(quick: pa.Array, careful: Any) -> bool:
+    pairs = zip(quick.to_pylist(), careful.tolist(), strict=True)
+    return all(ours is None or ours == theirs for ours, theirs in pairs)
+
+
+def _merges_keys(name: str, texts: pa.Array, whole: pa.Array, columns: Columns) -> bool:
+    """1.1 and 1.10 may both be there, and not both in the sample."""
+    if not pa.types.is_floating(whole.type) or not columns.is_key(name):
+        return False
+    has_fraction = pc.not_equal(pc.floor(whole), whole)
+    spellings, numbers = texts.filter(has_fraction), whole.filter(has_fraction)
+    return bool(pc.any(pc.ends_with(spellings, "0")).as_py()) and len(spellings.unique()) > len(
+        numbers.unique()
+    )
+
+
+def _completed(whole: pa.Array, is_odd: pa.Array, odd: Any) -> Any:
+    mask = is_odd.to_numpy(zero_copy_only=False)
+    if pa.types.is_timestamp(whole.type):
+        moments = whole.to_pandas().array.copy()
+        if len(odd):
+            moments = moments.tz_convert(odd.tz) if odd.tz else moments
+            moments[mask] = odd
+        return moments
+    numbers = whole.to_numpy(zero_copy_only=False, writable=True)
+    if odd.dtype == object:
+        mixed = numbers.astype(object)
+        is_whole = numbers == np.floor(numbers)
+        mixed[is_whole] = numbers[is_whole].astype(np.int64)
+        mixed[mask] = odd
+        return mixed
+    if len(odd):
+        numbers[mask] = odd
+    is_exact = odd.dtype.kind == "i" and -(2**53) < numbers.min() <= numbers.max() < 2**53  # false with a gap
+    is_whole = numbers.dtype.kind == "f" and is_exact and (numbers == np.floor(numbers)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
