@@ -4,6 +4,7 @@ import pytest
 
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.builtin.wikipedia import _moment, wikipedia
+from tests.stepglass_tools.website import Reply
 
 TABLE = "<table><tr><th>Ort<th>Fläche<tr><td>Nord<td>35.748<tr><td>Süd<td>1.209,5</table>"
 REVISIONS = [
@@ -99,3 +100,24 @@ def test_dates(written, meant):
 def test_failures(call, cause):
     with pytest.raises(ToolError, match=cause):
         wikipedia(*call)
+
+
+def test_a_wait_for_the_next_minute_is_sat_out(site, tool_context, monkeypatch):
+    waits = []
+    monkeypatch.setattr(tool_context.stop, "sleep", waits.append)
+    busy = Reply("Too many requests", 429, {"retry-after": "39"})
+    site.pages["/de/w/api.php"] = lambda request: action(request) if any(waits) else busy
+    assert wikipedia("Bahn", "de").title == "Bahn" and sum(waits) == 39
+
+
+def test_a_contact_is_asked_for_where_there_is_none_and_a_space_gives_its_own(
+    site, tool_context, monkeypatch
+):
+    tool_context.options.contact = ""
+    site.pages["/de/w/api.php"] = Reply("Too many requests", 429, {"retry-after": "900"})
+    with pytest.raises(ToolError, match="set STEPGLASS_CONTACT"):
+        wikipedia("Bahn", "de")
+    monkeypatch.setenv("SPACE_HOST", "owner-agent.hf.space")
+    with pytest.raises(ToolError, match="try again later"):
+        wikipedia("Bahn", "de")
+    assert "; https://owner-agent.hf.space)" in site.requests[-1].headers["user-agent"]

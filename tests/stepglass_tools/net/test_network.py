@@ -151,3 +151,12 @@ def test_https_checks_the_name_and_survives_slow_replies(tmp_path, monkeypatch):
         assert client.get(f"https://localhost:{site.server_port}/").text == "ok"
         with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             client.get(f"https://127.0.0.1:{site.server_port}/")
+
+
+def test_the_hubs_own_hosts_may_be_private_on_a_space_alone(monkeypatch):
+    hubs = ["huggingface.co", "router.huggingface.co", "cas-bridge.xethub.hf.co", "HF.co."]
+    others = ["evilhuggingface.co", "huggingface.co.example", "someone.hf.space", "10.0.0.7"]
+    assert not any(is_allowed(host, 443, "10.0.0.7", "") for host in hubs)
+    monkeypatch.setenv("SPACE_ID", "owner/agent")
+    assert [host for host in hubs + others if is_allowed(host, 443, "10.0.0.7", "")] == hubs
+    assert not is_allowed("huggingface.co", 80, "10.0.0.7", "")

@@ -11,6 +11,7 @@ from stepglass_tools.base.errors import ToolError
 from stepglass_tools.formats.reading import read_download
 
 ARTICLE_URL = re.compile(r"https?://([a-z-]+)(?:\.m)?\.wikipedia\.org/wiki/([^?#]+).*")
+LONGEST_PAUSE = 65  # seconds; its limits are by the minute
 
 _at_once = threading.Semaphore(3)  # Wikimedia's rule
 
@@ -88,10 +89,18 @@ def _act(site: str, **query: Any) -> dict[str, Any]:
 
 def _get(site: str, path: str, **query: Any) -> dict[str, Any]:
     from stepglass_tools.base.locks import holding
-    from stepglass_tools.net.fetch import fetch
+    from stepglass_tools.net.fetch import BadStatus, contact, fetch
 
-    with holding(_at_once):
-        return fetch(site + path, service=site, params=query).json()
+    try:
+        with holding(_at_once):
+            return fetch(site + path, service=site, longest_pause=LONGEST_PAUSE, params=query).json()
+    except BadStatus as error:
+        if error.status not in (403, 429) or contact():
+            raise
+        raise ToolError(
+            f"Wikipedia refused ({error.status}): it allows about 10 requests a minute to a program that "
+            "names no contact. Tell the user to set STEPGLASS_CONTACT to their e-mail address or web page."
+        ) from None
 
 
 def _code(language: object) -> str:

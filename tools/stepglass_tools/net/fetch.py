@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -50,20 +51,27 @@ class Fetched:
             ) from None
 
 
-def fetch(url: str, *, method: str = "GET", service: str = "", **request: Any) -> Fetched:
+def contact() -> str:
+    """Whom sites can reach about our requests. Wikimedia knows one by its form: an e-mail or a full URL."""
+    given = current().options.contact.strip() or os.environ.get("SPACE_HOST", "").partition(",")[0]
+    return f"https://{given}" if re.fullmatch(r"[\w-]+(\.[\w-]+)+(/\S*)?", given) else given
+
+
+def fetch(
+    url: str, *, method: str = "GET", service: str = "", longest_pause: float = LONGEST_PAUSE, **request: Any
+) -> Fetched:
     """`service` is an address from the owner's settings: its host may be a private one."""
     context = current()
     options = context.options
-    contact = options.contact or os.environ.get("SPACE_HOST") or "not given"
-    agent = {"user-agent": f"Stepglass/0.1 (a code agent; contact: {contact}) httpx/{httpx.__version__}"}
+    about = "; ".join(filter(None, ["a code agent", contact()]))
+    agent = {"user-agent": f"Stepglass/0.1 ({about}) httpx/{httpx.__version__}"}
     allowed = f"{options.allow_hosts},{httpx.URL(service).netloc.decode()}"
-    with (
-        explained(url),
-        within(options.fetch_seconds, context.stop),
-        public_client(allowed, headers=agent) as client,
-    ):
+    with explained(url), public_client(allowed, headers=agent) as client:
         for usual in (*PAUSES, None):
-            with client.stream(method, url, **request) as response:
+            with (
+                within(options.fetch_seconds, context.stop),
+                client.stream(method, url, **request) as response,
+            ):
                 if response.is_success:
                     content = read_capped(response, options.fetch_mb)
                     kind = response.headers.get("content-type", "")
@@ -71,7 +79,7 @@ def fetch(url: str, *, method: str = "GET", service: str = "", **request: Any) -
             if usual is None or response.status_code not in (429, 502, 503, 504):
                 break
             pause = usual if (asked := retry_after(response.headers)) is None else asked
-            if pause > LONGEST_PAUSE:
+            if pause > longest_pause:
                 break
             context.progress(f"{response.url.host} is busy: trying again in {pause:.0f} s")
             context.stop.sleep(pause)

@@ -1,6 +1,7 @@
 """HTTP clients that reach public addresses only, and that a deadline or Stop interrupts."""
 
 import ipaddress
+import os
 import re
 import socket
 import ssl
@@ -24,6 +25,8 @@ UNGUARDED = (
 )
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
 AZURE_HOST = ipaddress.ip_address("168.63.129.16")  # numbered as public, but it is the machine's own host
+# Inside a Space, these may resolve to private addresses.
+HUB_HOSTS = re.compile(r"([a-z0-9-]+\.)*(huggingface|hf)\.co\.?", re.I)
 
 _limit: ContextVar[tuple[float, Stop] | None] = ContextVar("network_limit", default=None)
 
@@ -41,6 +44,8 @@ def is_public(address: str) -> bool:
 
 def is_allowed(host: str, port: int, address: str, allow_hosts: str) -> bool:
     """`allow_hosts` lists names, addresses and networks; a name or an address may have a port."""
+    if port == 443 and os.getenv("SPACE_ID") and HUB_HOSTS.fullmatch(host):
+        return True
     names = {host.lower().rstrip("."), address}
     names |= {f"[{name}]" for name in names}
     names |= {f"{name}:{port}" for name in names}
