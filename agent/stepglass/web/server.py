@@ -13,6 +13,11 @@ from stepglass.core.startup import importing
 from stepglass.runtime.app import App
 
 PRIVATE_NETWORKS = "127.0.0.1,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
+# In a frame whose cookies are blocked, even looking at the browser's storage raises.
+STAND_IN_STORAGE = """for (const name of ["sessionStorage", "localStorage"])
+    try { window[name]; } catch {
+        Object.defineProperty(window, name, {value: {getItem: () => null, setItem() {}, removeItem() {}}});
+    }"""
 
 
 def serve(app: App, port: int | None = None) -> None:
@@ -68,7 +73,8 @@ def _launch(app: App, port: int | None) -> tuple[str, str]:
             auth_message="Enter any name, and this app's password.",
             app_kwargs={"middleware": [Middleware(RequestGuard, policy=policy)], "routes": own_routes},
             theme=gr.themes.Default(primary_hue="teal", neutral_hue="zinc", **fonts),  # type: ignore[arg-type]
-            head=f"<style>{STYLES}</style>",  # css= would rewrite the rules, and lose some
+            # css= would rewrite the rules, and lose some.
+            head=f"<style>{STYLES}</style><script>{STAND_IN_STORAGE}</script>",
             favicon_path=STATIC / "icon.svg",
             max_file_size=settings.upload_mb * 2**20,
             max_threads=2 * settings.workers + 40,  # also the most requests that Gradio has under way

@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 
 from tests.scripted import Scripted, code
 from tests.serving import Server, send, visit
+from tests.stepglass_tools.website import Site
 
 CLIENT, CLIENT_SECRET = "the-space", "client-secret-0123"
 # A visitor's token goes only to Hugging Face's router, which no setting can move. And on a Space,
@@ -198,3 +199,26 @@ def test_visitors_who_come_at_once_are_all_served_on_zerogpu(server):
             return client.post("gradio_api/queue/join", json=event).status_code
 
         assert set(pool.map(join, range(20))) == {200}
+
+
+# As Chromium does in a frame whose cookies are blocked.
+NO_STORAGE = """if (window !== top) for (const name of ["sessionStorage", "localStorage"])
+    Object.defineProperty(window, name, {configurable: true, get() { throw new Error("Access is denied"); }});
+"""
+
+
+def test_a_frame_that_keeps_no_cookie_offers_a_tab_of_its_own(server, page):
+    def without_cookie(route):
+        route.fulfill(body=httpx.get(server.url).text, content_type="text/html")
+
+    page.context.clear_cookies()
+    page.add_init_script(NO_STORAGE)
+    page.route(server.url, without_cookie)
+    with Site() as hub:
+        hub.pages["/"] = f'<iframe src="{server.url}" width="1300" height="850"></iframe>'
+        page.goto(hub.url)
+        with page.context.expect_page() as opened:
+            page.frame_locator("iframe").get_by_role("link", name="its own tab").click()
+    opened.value.locator("#header .sg-chip").first.wait_for()
+    expect(opened.value.get_by_text("its own tab")).to_have_count(0)
+    assert opened.value.url == server.url and page.context.cookies()

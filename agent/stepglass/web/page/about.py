@@ -9,6 +9,11 @@ from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 
 SANDBOXES = {"landlock": "Landlock", "seatbelt": "Seatbelt", "monty": "Monty", "off": "off"}
+NO_COOKIE = (
+    "This browser keeps no cookie for the app here, and a chat needs one. "
+    '<a href="./" target="_blank" rel="noopener"><b><u>Open Stepglass in its own tab</u></b></a>, '
+    "or allow its cookies."
+)
 
 
 def header(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
@@ -31,7 +36,7 @@ def welcome(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
     app = policy.app
     model, team = options.model or app.model_policy.default, app.registry.team(options.team)
     examples = "".join(f'<button data-do="example">{escape(task)}</button>' for task in team.examples)
-    notes = [_model_note(policy, visitor, model)]
+    notes = ["" if visitor.owners else NO_COOKIE, _model_note(policy, visitor, model)]
     if app.sandboxes.mode in ("monty", "off"):
         notes.append(escape(app.sandboxes.reason))
     return (
@@ -44,7 +49,7 @@ def welcome(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
 
 def _model_note(policy: AccessPolicy, visitor: Visitor, model: str) -> str:
     model_policy = policy.app.model_policy
-    if not is_embedded(model):
+    if not is_embedded(model) or problem(model_policy.owners(model)):
         brought = policy.access(visitor, model).own or model not in model_policy.listed
         return "" if brought else escape(problem(model_policy.owners(model)))
     note = f"The embedded model <b>{escape(model.removeprefix('local/'))}</b> is in use. "
