@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from stepglass.models.hosted.learned import forget_all
 from tests.scripted import Scripted
 from tests.serving import SOURCES
 
@@ -10,6 +11,12 @@ from tests.serving import SOURCES
 for _name in [name for name in os.environ if name.startswith("STEPGLASS_") or name.endswith("_API_KEY")]:
     del os.environ[_name]
 os.environ["PYTHONPATH"] = SOURCES  # for the programs that tests start
+
+
+@pytest.fixture(autouse=True)
+def fresh_endpoints():
+    """A later test's server may get the same port."""
+    forget_all()
 
 
 @pytest.fixture

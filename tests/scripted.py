@@ -20,6 +20,8 @@ class Say:
     chunk: int = 4  # characters in a chunk
     status: int = 200  # anything else makes `text` the error's message
     headers: dict = field(default_factory=dict)
+    error: dict | None = None  # the whole error, in place of one made from `text`
+    usage: dict | None = None  # in place of the counted one
     broken: bool = False  # hang up after the text, with no finish reason
 
 
@@ -42,6 +44,7 @@ class Scripted(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.replies, self.respond = list(replies), respond
         self.requests = []  # the bodies, with "headers" and "at" added
+        self.pages = {}  # what a GET of a path gives, as JSON
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -75,17 +78,24 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             super().handle()
 
+    def do_GET(self):
+        page = self.server.pages.get(self.path.partition("?")[0])
+        self.whole(Say(status=200 if page else 404), page or {"error": "Not found"})
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         say = self.server.next_reply(body | {"headers": dict(self.headers), "at": time.perf_counter()})
         time.sleep(say.delay)
         if say.status != 200:
-            return self.whole(say, {"error": {"message": say.text, "type": "error", "code": None}})
+            return self.whole(
+                say, {"error": say.error or {"message": say.text, "type": "error", "code": None}}
+            )
         usage = {
             "prompt_tokens": sum(len(text_of(message)) for message in body["messages"]) // 4,
             "completion_tokens": len(say.text or "") // 4,
         }
         usage["total_tokens"] = sum(usage.values())
+        usage = say.usage or usage
         head = {"id": "scripted", "created": 0, "model": body.get("model", "")}
         if body.get("stream"):
             return self.stream(say, head | {"object": "chat.completion.chunk"}, usage)
@@ -124,6 +134,8 @@ class Handler(BaseHTTPRequestHandler):
             first = {"name": call["name"], "arguments": arguments[:5]}
             delta(tool_calls=[{"index": index, "id": f"call_{index}", "type": "function", "function": first}])
             delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
+        if say.error:
+            return send(json.dumps({"error": say.error}), end=b"0\r\n\r\n")
         if say.broken:
             self.close_connection = True
             return self.connection.shutdown(socket.SHUT_RDWR)

@@ -40,6 +40,7 @@ def parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser(
         "doctor", parents=[shared], help="say what works here, and how to mend the rest"
     )
+    doctor.add_argument("--web", action="store_true", help="also call each web tool once")
     doctor.set_defaults(command=_doctor)
     return top
 
@@ -79,4 +80,4 @@ def _doctor(arguments: argparse.Namespace) -> int:
     app = app_from(arguments)
     from stepglass.cli.doctor import examine
 
-    return examine(app)
+    return examine(app, arguments.web)

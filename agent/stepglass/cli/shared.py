@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from stepglass.core.errors import Refused
 from stepglass.core.startup import importing
+from stepglass.models.hosted.providers import EXAMPLE_MODEL
 
 if TYPE_CHECKING:
     from stepglass.core.settings import Settings
     from stepglass.runtime.app import App
 
 SETTING_FLAGS = {
-    "model": "a LiteLLM id such as openai/gpt-5-mini, or local/<Hub id or folder>",
+    "model": f"a LiteLLM id such as {EXAMPLE_MODEL}, or local/<Hub id or folder>",
     "api-base": "the model's endpoint",
     "team": "assistant, research, shorts, desk, or a team file",
     "spaces": "Gradio apps to load as tools: name=owner/space,…",

@@ -12,7 +12,7 @@ from huggingface_hub import get_token
 from stepglass.core.settings import Settings, named
 from stepglass.deploy.environment import endpoint_names, models_of
 from stepglass.models.choose import is_embedded
-from stepglass.models.hosted.providers import PROVIDERS, split
+from stepglass.models.hosted.providers import PROVIDERS, prefix_of, split
 from stepglass.teams.team import Team
 from stepglass_tools.remote.hub import app_url, space_id
 
@@ -54,7 +54,7 @@ def _on_model(id: str, settings: Settings, there: Mapping[str, str]) -> Iterator
     provider = split(id)[0]
     known = PROVIDERS.get(provider)
     # As in ModelPolicy.owners, these two serve only the default model's provider.
-    shares = id.partition("/")[0] == settings.model.partition("/")[0]
+    shares = prefix_of(id) == prefix_of(settings.model)
     bases = (["STEPGLASS_API_BASE"] if shares else []) + endpoint_names(provider)
     default = "http://localhost" if provider.startswith("ollama") else ""
     if _is_private(next((there[name] for name in bases if name in there), default)):

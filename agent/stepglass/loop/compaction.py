@@ -7,6 +7,7 @@ from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.events import Event
 from stepglass.loop.context import current_task
+from stepglass.loop.output import MODEL_CHARS, shorten
 from stepglass.loop.prompt import Prompt
 from stepglass.loop.span import OpenStep
 from stepglass.models.complete import estimate_tokens
@@ -17,9 +18,12 @@ VARIABLES_CHARS = 2000
 DIGEST_EVENTS = 2000  # steps further back than this would find no room in a digest
 # Shares of the window: compaction begins at the first, and goes down to the second.
 NEARLY_FULL, AFTER_COMPACTION = 0.75, 0.3
+# A cut reply has met the window's end at the first share, and had too little room below the second.
+FULL, LEAST_ROOM = 0.98, 0.1
+LEAST_CHARS = 300  # of an output that is shortened to fit
 
 
-@dataclass(frozen=True)
+@dataclass
 class Compactor:
     """Makes a step's model call fit the window."""
 
@@ -27,20 +31,60 @@ class Compactor:
     history: projections.AgentHistory
     prompt: Prompt
     turns_of: Callable[[Sequence[Event]], list[ChatTurn]]  # the whole request for a history
+    _kept_chars: int = MODEL_CHARS
 
     def think(self, prefill: str) -> Completion:
-        window = self.step.span.model.window
+        model = self.step.span.model
         turns = self.turns_of(self.history.events)
-        if estimate_tokens(turns) > window * NEARLY_FULL:
-            turns = self._compact(int(window * AFTER_COMPACTION)) or turns
+        if estimate_tokens(turns) > model.window * NEARLY_FULL:
+            turns = self._compact(int(model.window * AFTER_COMPACTION)) or turns
         while True:
             try:
-                return self.step.think(turns, prefill)
+                completion = self.step.think(turns, prefill)
             except ContextOverflow:
-                # The window is smaller than we were told.
-                if not (shorter := self._compact(self._size(self.history.events) // 3)):
+                if not (shorter := self._shrink() or self._without_middle(turns)):
                     raise
-                turns = shorter
+            else:
+                usage = completion.usage
+                used = max(usage.input, estimate_tokens(turns)) + usage.output
+                if not completion.cut_off or used < model.window * FULL:
+                    return completion
+                # The window ended the reply. Where the reply had fair room, it is the one to be shorter.
+                cramped = usage.output < model.window * LEAST_ROOM
+                if not (shorter := self._shrink() or (self._without_middle(turns) if cramped else None)):
+                    if not cramped:
+                        return completion
+                    raise ContextOverflow(
+                        f"The task fills the window of {model.id} ({model.window:,} tokens) and leaves "
+                        "no room for a reply. Attach long text as a file, or give the model a larger window."
+                    )
+                self.step.emit(ev.Delta(restart=True))
+            turns = shorter
+
+    def _shrink(self) -> list[ChatTurn] | None:
+        """For a window that has proved smaller than we were told."""
+        share = int(self.step.span.model.window * AFTER_COMPACTION)
+        return self._compact(min(self._size(self.history.events) // 3, share))
+
+    def _without_middle(self, turns: list[ChatTurn]) -> list[ChatTurn] | None:
+        """The last resort: the newest step's own texts are halved, with the cut named in them."""
+        if not (newest := _unseen_step(self.history.events)):
+            return None
+        self._kept_chars //= 2
+
+        def cut(event: Event) -> Event:
+            name = {"reply": "thought", "step_ended": "observation"}.get(event.type)
+            if not name or event.seq < newest:
+                return event
+            return event.model_copy(update={name: shorten(getattr(event, name), self._kept_chars)})
+
+        shorter = self.turns_of([cut(event) for event in self.history.events])
+        if self._kept_chars < LEAST_CHARS:
+            return None
+        if estimate_tokens(shorter) >= estimate_tokens(turns):
+            return self._without_middle(turns)
+        self.step.span.run.notify("The model's window is full, so it saw only the ends of an output.", False)
+        return shorter
 
     def _size(self, history: Sequence[Event]) -> int:
         return estimate_tokens(self.turns_of(history)) - estimate_tokens(self.turns_of([]))
@@ -58,6 +102,8 @@ def compact(
     """Drops enough for the memory's `size` to fit in `room` tokens. None where nothing more can go."""
     done = max((e.upto for e in history if isinstance(e, ev.Compacted)), default=0)
     starts = [e.seq for e in history if isinstance(e, ev.StepStarted | ev.Message) and e.seq > done]
+    if unseen := _unseen_step(history):
+        starts = [seq for seq in starts if seq <= unseen]
     if not any(isinstance(e, ev.Reply) and done < e.seq < starts[-1] for e in history if starts):
         return None
 
@@ -76,7 +122,7 @@ def compact(
             summary=prompt.say("compacted", digest=_digest(old, room), variables=known),
         )
 
-    # The fewest steps to drop, by bisection. The last start is the step that is being asked for.
+    # The fewest steps to drop, by bisection. The last start is that of the step which must stay.
     low, high = 0, len(starts) - 1
     while low < high:
         middle = (low + high) // 2
@@ -85,6 +131,16 @@ def compact(
         else:
             low = middle + 1
     return cut_at(starts[low])
+
+
+def _unseen_step(history: Sequence[Event]) -> int | None:
+    """The newest step, unless it gave an answer: the model has yet to see what came of it."""
+    for event in reversed(history):
+        if event.type == "reply":
+            return event.step
+        if event.type == "answer":
+            break
+    return None
 
 
 def _digest(old: Sequence[Event], budget: int) -> str:

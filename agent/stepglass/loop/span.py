@@ -48,6 +48,12 @@ class OpenStep:
     def status(self, text: str, until: float | None = None) -> None:
         self.emit(ev.Status(text=text, until=until))
 
+    def notice(self, text: str) -> None:
+        """For the user alone, and once in a conversation."""
+        run = self.span.run
+        if not any(event.type == "notice" and event.text == text for event in run.log.events):
+            run.notify(text, tell_model=False)
+
     def end(self, **fields: Any) -> None:
         self.emit(ev.StepEnded(seconds=time.monotonic() - self.began, **fields))
         self.ended = True
@@ -56,7 +62,7 @@ class OpenStep:
         """The step's own model call, which streams to the user."""
         return self._call(
             self.span.model,
-            Request(turns, self.span.stop, self.status, prefill),
+            Request(turns, self.span.stop, self.status, prefill, self.notice),
             lambda text, reasoning: self.emit(ev.Delta(text=text, reasoning=reasoning)),
             lambda: self.emit(ev.Delta(restart=True)),
             invented_observation,
@@ -65,9 +71,10 @@ class OpenStep:
     def ask(self, prompt: str, pictures: Sequence[bytes], stop: Stop) -> str:
         """A tool's model call."""
         model = self.span.run.vision(self.span.model) if pictures else self.span.model
-        request = Request([ChatTurn("user", prompt, tuple(pictures))], stop, self.status)
-        text = self._call(model, request, lambda text, reasoning: None, lambda: None).text
-        return text.rpartition("</think>")[2].strip()
+        request = Request([ChatTurn("user", prompt, tuple(pictures))], stop, self.status, notice=self.notice)
+        completion = self._call(model, request, lambda text, reasoning: None, lambda: None)
+        text = completion.text.rpartition("</think>")[2].strip()
+        return f"{text}\n[Cut off here by the model's token limit.]" if completion.cut_off else text
 
     def _call(
         self, model: Model, request: Request, on_delta: Callable[[str, str], object], *watchers: Any

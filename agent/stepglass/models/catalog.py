@@ -8,6 +8,11 @@ from pathlib import Path
 from typing import Any
 
 UNKNOWN_WINDOW = 128_000  # if it is less, the overflow leads to compaction
+THROUGH_LITELLM = "litellm/"
+# Their APIs give a model's reasoning apart from its reply, or not at all.
+REASONING_APART = re.compile(
+    r"openai|azure|anthropic|gemini|xai|deepseek|bedrock_converse|vertex_ai-(anthropic|lang).*"
+)
 TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
@@ -18,10 +23,16 @@ def _table() -> dict[str, dict[str, Any]]:
     return json.loads(Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes())
 
 
+def without_route(model_id: str) -> str:
+    return model_id.removeprefix(THROUGH_LITELLM)
+
+
 @lru_cache(256)
 def entry(model_id: str) -> dict[str, Any]:
     """What is known of the model; nothing, for one that is not listed under this provider."""
-    model_id = model_id.replace("ollama_chat/", "ollama/").replace("bedrock/converse/", "bedrock/")
+    model_id = (
+        without_route(model_id).replace("ollama_chat/", "ollama/").replace("bedrock/converse/", "bedrock/")
+    )
     provider, _, name = model_id.partition("/")
     if model_id in _table():
         return _table()[model_id]
@@ -34,6 +45,10 @@ def entry(model_id: str) -> dict[str, Any]:
 
 def window(model_id: str) -> int:
     return entry(model_id).get("max_input_tokens") or UNKNOWN_WINDOW
+
+
+def keeps_reasoning_apart(model_id: str) -> bool:
+    return bool(REASONING_APART.fullmatch(entry(model_id).get("litellm_provider", "")))
 
 
 def cost(model_id: str, input: int, output: int, cached: int = 0, cache_written: int = 0) -> float | None:

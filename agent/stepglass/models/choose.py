@@ -37,9 +37,11 @@ def offered() -> list[str]:
 
 
 def problem(choice: ModelChoice) -> str:
-    """Why a hosted model cannot work, as far as that shows without calling it; else empty."""
+    """Why a model cannot work, as far as that shows without calling it; else empty."""
     if _embedded(choice):
-        return ""
+        from stepglass.models.embedded.model import without_torch
+
+        return without_torch(choice.id)
     from stepglass.models.faults import explain
     from stepglass.models.hosted.model import HostedModel
 

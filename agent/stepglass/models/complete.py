@@ -11,7 +11,9 @@ from stepglass.models.contract import ChatTurn, Completion, Model, ModelError, R
 from stepglass.models.faults import TransientError
 
 FIRST_WAIT = 0.5  # seconds; it doubles
+LONGEST_BACKOFF = 30
 LONGEST_WAIT = 120
+ALL_WAITS = 240
 PICTURE_TOKENS = 1600
 TURN_TOKENS = 5
 # Digits and marks are often a token each, and letters three or more to the token.
@@ -25,25 +27,28 @@ def complete(
     request: Request,
     on_delta: Callable[[str, str], None],
     on_restart: Callable[[], None],
-    end_at: Callable[[], Watcher] | None = None,
+    end_at: Callable[[bool], Watcher] | None = None,
 ) -> Completion:
     """Raises ModelError, ContextOverflow or Stopped.
 
     `on_delta(text, reasoning)` gets the stream, and `on_restart()` says that a retry discards it. `end_at`
-    makes a watcher for each attempt, which is fed the text and returns True to end the reply there.
+    makes a watcher for each attempt, which is fed the text and returns True to end the reply there. It is
+    told whether the text is known to hold no reasoning, unless in tags that open.
     """
+    waited = 0.0
     for attempt in count(1):
         try:
-            return _attempt(model, request, on_delta, end_at() if end_at else None)
+            return _attempt(model, request, on_delta, end_at)
         except TransientError as fault:
             sentence = str(fault).removesuffix(".")
-            if attempt >= fault.tries:
+            if attempt >= fault.tries or waited >= ALL_WAITS:
                 raise ModelError(f"{sentence} (tried {attempt} times).") from None
             if (fault.wait or 0) > LONGEST_WAIT:
                 raise ModelError(f"{sentence}, and asks for a wait of {fault.wait:,.0f} seconds.") from None
             # Uneven, so that conversations that failed together do not return together.
-            backoff = FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
+            backoff = min(FIRST_WAIT * 2 ** (attempt - 1), LONGEST_BACKOFF) * random.uniform(0.75, 1)
             wait = backoff if fault.wait is None else fault.wait
+        waited += wait
         on_restart()
         request.status(f"{sentence}. Trying again", time.time() + wait)
         try:
@@ -66,11 +71,14 @@ def _tokens(text: str) -> int:
 
 
 def _attempt(
-    model: Model, request: Request, on_delta: Callable[[str, str], None], watch: Watcher | None
+    model: Model,
+    request: Request,
+    on_delta: Callable[[str, str], None],
+    end_at: Callable[[bool], Watcher] | None,
 ) -> Completion:
     texts, thoughts = [], []
     calls: tuple[ToolCall, ...] = ()
-    cut_off, usage = False, Usage()
+    cut_off, usage, watch = False, Usage(), None
     request.stop.check()
     with closing(model.stream(request)) as chunks:
         for chunk in chunks:
@@ -81,7 +89,9 @@ def _attempt(
                 texts.append(chunk.text)
                 thoughts.append(chunk.reasoning)
                 on_delta(chunk.text, chunk.reasoning)
-                if watch and chunk.text and watch(chunk.text):
+            if end_at and chunk.text:
+                watch = watch or end_at(any(thoughts) or catalog.keeps_reasoning_apart(model.id))
+                if watch(chunk.text):
                     break
     text, reasoning = "".join(texts), "".join(thoughts)
     if not usage.input:

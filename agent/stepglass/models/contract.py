@@ -61,6 +61,8 @@ class Request:
     status: Callable[[str, float | None], None] = lambda text, until: None
     # Begins the reply for a small model, and comes back as the reply's first text. Others ignore it.
     prefill: str = ""
+    # Tells the user of something lasting. It may be called with the same words at every request.
+    notice: Callable[[str], None] = lambda text: None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Chunk:
     tool_calls: tuple[ToolCall, ...] = ()  # whole calls
     cut_off: bool = False
     usage: Usage | None = None  # for the whole request
+    notice: str = ""  # from an embedded engine, for `Request.notice`
 
 
 class ModelError(Exception):

@@ -9,6 +9,7 @@ from stepglass.core.options import Access
 from stepglass.core.settings import Settings, listed, named
 from stepglass.models.choose import is_embedded, offered, open_model
 from stepglass.models.contract import DEFAULT_MODEL, DEFAULT_VISION_MODEL, Model, ModelChoice
+from stepglass.models.hosted.providers import prefix_of
 from stepglass.teams.team import Member
 
 
@@ -31,7 +32,7 @@ class ModelPolicy:
         settings = self.settings
         choice = ModelChoice(id, options=options or {})
         # The endpoint, key and options were set for one provider, and no other may get them.
-        if id.partition("/")[0] != self.default.partition("/")[0]:
+        if prefix_of(id) != prefix_of(self.default):
             return choice
         return replace(
             choice,

@@ -17,7 +17,7 @@ def read(text, **fields):
 
 
 def streamed(text, size):
-    watch = invented_observation()
+    watch = invented_observation(reasoning_apart=False)
     for start in range(0, len(text), size):
         if watch(text[start : start + size]):
             return text[: start + size]
@@ -85,7 +85,7 @@ DRAFT = "```python\nfinal_answer('DRAFT')\n```"
         (f"```python\nx = '<think>'\n{A}\n```", f"x = '<think>'\n{A}"),
         (f"```python\nx = '''\nObservation: 1\n'''\n{A}\n```", f"x = '''\nObservation: 1\n'''\n{A}"),
         (f"```python\nx = 2\n```\nThen:\n```python\n{A}\n```", f"x = 2\n\n{A}"),
-        (f"```python\n{A}\n```\nAgain:\n{DRAFT}", A),
+        (f"```python\nfinal_answer(6 * 7)\n```\nThat is:\n{DRAFT}", "final_answer(6 * 7)"),
         (f"```python\nprint(2)\n```\n```output\n3\n```\n{DRAFT}", "print(2)"),
         (f"```python\nprint(2)\n```\n**Observation:** 3\n{DRAFT}", "print(2)"),
         (f"<code>\nprint(2)\nObservation: 3\n{DRAFT}", "print(2)"),
@@ -97,6 +97,10 @@ DRAFT = "```python\nfinal_answer('DRAFT')\n```"
         (f"<think>{DRAFT}\nObservation: 1</think>\n```python\n{A}\n```", A),
         (f"<think><thought>Hm.</thought>{DRAFT}</think>\n```python\n{A}\n```", A),
         (f"Okay, so\n{DRAFT}\nObservation: no.\n</think>\n```python\n{A}\n```", A),
+        (f"Zuerst ein Versuch:\n{DRAFT}\nObservation: nein.\n</think>\n```python\n{A}\n```", A),
+        (f"{DRAFT}\n違いました。\n```python\n{A}\n```", A),
+        (f"{DRAFT}\nD'abord, vérifions.\n```python\nprint(2)\n```", "print(2)"),
+        (f"```python\n{A}\n```\nActually, that prints\n```python\n1\n```", A),
         (f"Try\n```python\nx = (\n</think>\n```python\n{A}\n```", A),
         (f"Try\n```json\n{{\n</think>\n```python\n{A}\n```", A),
         (f"No <think> tag here.\n```python\n{A}\n```", A),

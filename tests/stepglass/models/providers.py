@@ -137,7 +137,7 @@ class NativeHandler(Handler):
         if self.hung_up_within(say.delay):
             return None
         if say.status != 200:
-            return self.whole(say, {"error": {"message": say.text}})
+            return self.whole(say, {"error": say.error or {"message": say.text}})
         events, kind = next(found for path, found in FORMATS.items() if path in self.path)
         self.begin(say, {"Content-Type": kind, "Transfer-Encoding": "chunked"})
         for data in events(say):

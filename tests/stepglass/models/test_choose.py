@@ -27,6 +27,8 @@ pytestmark = pytest.mark.usefixtures("own_servers_only")
         (ModelChoice("hosted_vllm/qwen"), "STEPGLASS_API_BASE"),
         (ModelChoice("opnai/gpt-4o"), "No provider is known"),
         (ModelChoice("Qwen/Qwen3-8B"), "openai/Qwen/Qwen3-8B"),
+        (ModelChoice("litellm/groq/openai/gpt-oss-120b"), "set GROQ_API_KEY"),
+        (ModelChoice("litellm/openai/x", api_key=KEY, visitor=True), "must start with"),
         (ModelChoice("nonsense"), "No provider is known"),
         (ModelChoice("openai/"), "names no model"),
         (ModelChoice("openai/x", "localhost:8000"), "full address"),

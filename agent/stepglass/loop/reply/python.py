@@ -33,6 +33,14 @@ def answers(tree: ast.Module) -> bool:
     return any(_called(getattr(line, "value", None)) == "final_answer" for line in tree.body)
 
 
+def is_written_out(code: str) -> bool:
+    """Whether the code only gives or prints literal values, and computes nothing."""
+    if not (tree := parse(code)):
+        return False
+    computes = any(isinstance(node, ast.BinOp | ast.Attribute) for node in ast.walk(tree))
+    return not computes and names_in(tree) <= {"final_answer", "print"}
+
+
 def names_in(tree: ast.Module) -> set[str]:
     """The names that the code uses or defines."""
     return {name for node in ast.walk(tree) if (name := getattr(node, "id", getattr(node, "name", None)))}

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from stepglass.core.events import Problem
 from stepglass.loop.reply.blocks import OBSERVATION, Block, Parts
 from stepglass.loop.reply.calls import as_code, from_json, written_calls
-from stepglass.loop.reply.python import answers, is_action, names_in, parse
+from stepglass.loop.reply.python import answers, is_action, is_written_out, names_in, parse
 from stepglass.models.contract import Completion, ToolCall
 
 FIRST_CODE_LINE = re.compile(
@@ -18,12 +17,8 @@ FIRST_CODE_LINE = re.compile(
 )
 THOUGHT_LABEL = re.compile(r"\A\**Thoughts?\**:\**")
 CODE_LABEL = re.compile(r"(?:^|(?<=[.!?] ))\**(?:Code|Action)\**:\**\Z", re.M)
-# How reasoning begins where the chat template has opened the think block, and only its end will show.
-MUSING = re.compile(r"\s*(?:Okay|Ok|Alright|Hmm+|Wait|So),|\s*(?:We need|We have|The user|Let me think)\b")
+LOOK_AHEAD = 3  # blocks; a limit keeps the work linear
 HEADING = re.compile(OBSERVATION)
-RETRACTION = re.compile(
-    r"(?i)\b(?:wait|oops|actually|wrong|mistake|incorrect|correct(?:ed|ion)|fix(?:ed)?)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -48,8 +43,12 @@ def read_reply(completion: Completion, tools: Collection[str]) -> ParsedReply:
     return ParsedReply(CODE_LABEL.sub("", _unlabelled(thought)).rstrip(), code, reasoning)
 
 
-def invented_observation() -> Callable[[str], bool]:
-    """A watcher for one stream: fed each piece, it says when the model has begun to make up a result."""
+def invented_observation(reasoning_apart: bool) -> Callable[[str], bool]:
+    """A watcher for one stream: fed each piece, it says when the model has begun to make up a result.
+
+    Unless the reasoning comes apart, a chat template may have opened a think block, of which only the end
+    will show. All before that end is a draft, so the reply must be heard out.
+    """
     pieces: list[str] = []
     tail, length, read, due = "", 0, 0, False
 
@@ -66,7 +65,7 @@ def invented_observation() -> Callable[[str], bool]:
             return False
         read, due = read + length, False
         parts = Parts("".join(pieces), finished=False)
-        return parts.invented and bool(parts.reasoning or not MUSING.match(parts.text))
+        return parts.invented and (reasoning_apart or bool(parts.reasoning))
 
     return watch
 
@@ -111,12 +110,13 @@ def _joined(blocks: list[Block], parts: Parts) -> str:
     """The blocks as one program, up to the answer. Empty if the model broke off in one of them."""
     bodies: dict[str, None] = {}
     names: set[str] = set()
-    for block, following in zip_longest(blocks, blocks[1:]):
+    for at, block in enumerate(blocks):
         tree = parse(block.body)
         if not tree and not block.closed:
             return ""
         if tree and answers(tree):
-            if following and RETRACTION.search("".join(parts.prose[block.after + 1 : following.after])):
+            later = blocks[at + 1 : at + 1 + LOOK_AHEAD]
+            if any(_supersedes(other.body, block.body, parts.tools) for other in later):
                 continue
             # An answer that uses nothing of the code before it is a guess at what that code will print.
             if "print" not in names or names & names_in(tree) - {"print", "final_answer"}:
@@ -125,6 +125,11 @@ def _joined(blocks: list[Block], parts: Parts) -> str:
         bodies[block.body] = None
         names |= names_in(tree) if tree else set()
     return "\n\n".join(bodies)
+
+
+def _supersedes(later: str, answer: str, tools: Collection[str]) -> bool:
+    """Code after an answer makes it a draft, unless it only guesses what that answer will come to."""
+    return is_action(later, tools) and (is_written_out(answer) or not is_written_out(later))
 
 
 def _called(calls: Sequence[ToolCall], tools: Collection[str]) -> tuple[str, Problem]:

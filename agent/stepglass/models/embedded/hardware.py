@@ -29,10 +29,16 @@ def place(name: str, card: ModelCard, window: int) -> Placement:
         if gpu.needs(card, window) <= torch.cuda.mem_get_info()[0]:
             return gpu
     if torch.backends.mps.is_available():
-        chosen = Placement("mps", torch.float16)
-    else:
-        # Most CPUs emulate bfloat16, five times slower than float32.
-        chosen = Placement("cpu", torch.float32, packed=_can_pack(card))
+        return _if_it_fits(Placement("mps", torch.float16), name, card, window)
+    return on_cpu(name, card, window)
+
+
+def on_cpu(name: str, card: ModelCard, window: int) -> Placement:
+    # Most CPUs emulate bfloat16, five times slower than float32.
+    return _if_it_fits(Placement("cpu", torch.float32, packed=_can_pack(card)), name, card, window)
+
+
+def _if_it_fits(chosen: Placement, name: str, card: ModelCard, window: int) -> Placement:
     needed, free = chosen.needs(card, window), free_memory()
     if needed > free:
         raise ModelError(

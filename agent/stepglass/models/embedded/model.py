@@ -23,6 +23,7 @@ from stepglass.models.contract import (
 from stepglass.models.embedded.fair_queue import FairQueue
 from stepglass.models.embedded.files import ModelCard, download, first_line, read_card
 from stepglass.models.embedded.job import GenerationJob
+from stepglass_tools.base.optional import missing
 from stepglass_tools.base.stop import Stop, Stopped
 
 if TYPE_CHECKING:
@@ -37,6 +38,13 @@ if ON_ZERO_GPU:
     importlib.import_module("stepglass.models.embedded.zero_gpu")
 
 _models: dict[str, "EmbeddedModel"] = {}
+
+
+def without_torch(id: str) -> str:
+    """What to tell the user where torch is missing; else empty."""
+    lack = missing("torch")
+    setting = "STEPGLASS_VISION_MODEL" if id == DEFAULT_VISION_MODEL else "STEPGLASS_MODEL"
+    return lack and f"{id} needs {lack} Set {setting} to a hosted model, or to one that Ollama serves."
 
 
 def embedded(choice: ModelChoice) -> "EmbeddedModel":
@@ -105,7 +113,9 @@ class EmbeddedModel:
                     return
                 if isinstance(item, ModelError):
                     raise item
-                if isinstance(item, Chunk):
+                if isinstance(item, Chunk) and item.notice:
+                    request.notice(item.notice)
+                elif isinstance(item, Chunk):
                     yield item
                 elif item != shown:
                     request.status(shown := item, None)
@@ -182,6 +192,8 @@ class EmbeddedModel:
         return f"{self._source} cannot be loaded: {first_line(error)}"
 
     def _build(self, report: Callable[[str], None]) -> "Engine | ZeroGpuEngine":
+        if lack := without_torch(self.id):
+            raise ModelError(lack)
         card = self._card = read_card(self._source)
         from stepglass.models.embedded.hardware import place
 
@@ -198,7 +210,7 @@ class EmbeddedModel:
 
     def _known_card(self) -> ModelCard | None:
         """None for a wrong id, which `stream` and `state` explain."""
-        if self._card is None and not self._asked_for_card:
+        if self._card is None and not (self._asked_for_card or missing("torch")):
             with suppress(ModelError):
                 self._card = read_card(self._source)
             self._asked_for_card = True

@@ -19,10 +19,10 @@ os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
-import litellm.llms.ollama.common_utils
 from litellm.llms.custom_httpx.http_handler import HTTPHandler
+from litellm.llms.openai.chat.gpt_transformation import OpenAIChatCompletionStreamingHandler
 
-__all__ = ["litellm", "our_settings"]
+__all__ = ["OpenAIChatCompletionStreamingHandler", "litellm", "our_settings"]
 
 warnings.filterwarnings("ignore", ".* using the `ReadOnly` qualifier")  # about LiteLLM's own types
 _thread = threading.local()

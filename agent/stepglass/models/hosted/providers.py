@@ -58,6 +58,7 @@ PROVIDERS = {
     "hosted_vllm": Provider("", ("HOSTED_VLLM_API_KEY",)),
     "lm_studio": Provider("", ("LM_STUDIO_API_KEY",)),
 }
+EXAMPLE_MODEL = f"openai/{PROVIDERS['openai'].offer}"
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,19 @@ class ChatEndpoint:
     base: str
     model: str
     key: str = field(repr=False)
+    custom: bool = False  # not the provider's own address
 
 
 def split(model_id: str) -> tuple[str, str]:
     """The provider and its name for the model. A well-known id such as gpt-4o needs no prefix."""
+    model_id = catalog.without_route(model_id)
     provider, slash, name = model_id.partition("/")
     return (provider, name) if slash else (catalog.entry(model_id).get("litellm_provider", ""), model_id)
+
+
+def prefix_of(model_id: str) -> str:
+    """Models with one prefix share the owner's endpoint, key and options."""
+    return catalog.without_route(model_id).partition("/")[0]
 
 
 def first_set(variables: tuple[str, ...]) -> str:
@@ -89,9 +97,10 @@ def route(choice: ModelChoice) -> ChatEndpoint | None:
     base, key = (choice.api_base or "").strip(), (choice.api_key or "").strip()
     if not model:
         raise ModelError(f"The model id {choice.id!r} names no model: write it as provider/model.")
+    by_litellm = choice.id.startswith(catalog.THROUGH_LITELLM)
+    if choice.visitor and (by_litellm or not provider):
+        raise ModelError(f"With a key of your own, the model id must start with {_visitors_prefixes()}.")
     if not provider:
-        if choice.visitor:
-            raise ModelError(f"With a key of your own, the model id must start with {_visitors_prefixes()}.")
         _check(base, key)
         return None
     if not choice.visitor:
@@ -103,12 +112,13 @@ def route(choice: ModelChoice) -> ChatEndpoint | None:
     if not key and (base or provider.base).rstrip("/") == provider.base:
         mend = "enter yours" if choice.visitor else f"set {provider.keys[0]} or STEPGLASS_API_KEY"
         raise ModelError(f"{choice.id} needs an API key: {mend}.")
-    if not choice.visitor and (provider.native or _needs_litellm(choice.id, name, base)):
+    if not choice.visitor and (by_litellm or provider.native or _needs_litellm(choice.id, name, base)):
         return None
     if name == "huggingface" and model.count("/") == 2:  # LiteLLM's host/owner/model
         host, _, repository = model.partition("/")
         model = f"{repository}:{host}"
-    return ChatEndpoint((base or provider.base).rstrip("/").removesuffix("/chat/completions"), model, key)
+    base = (base or provider.base).rstrip("/").removesuffix("/chat/completions")
+    return ChatEndpoint(base, model, key, custom=base != provider.base)
 
 
 def _needs_litellm(model_id: str, provider: str, base: str) -> bool:

@@ -17,10 +17,16 @@ def events(response: httpx.Response) -> Iterator[dict[str, Any]]:
         raise ModelError("The model's endpoint gave a web page: its address usually ends in /v1.")
     # The connection can be used again only if it is read to its end, which one with no framing lacks.
     framed = "transfer-encoding" in response.headers or "content-length" in response.headers
+    yield from from_lines(_lines(response.iter_bytes()), framed, "json" in kind)
+
+
+def from_lines(
+    lines: Iterable[bytes], framed: bool = True, is_json: bool = False
+) -> Iterator[dict[str, Any]]:
     whole = bytearray()  # from a server that does not stream
-    for line in _lines(response.iter_bytes()):
+    for line in lines:
         if not line.startswith(b"data:"):
-            if "json" in kind and len(whole) < LONGEST_EVENT:
+            if is_json and len(whole) < LONGEST_EVENT:
                 whole += line
         elif (data := line[5:].strip()) == b"[DONE]":
             yield {"choices": [{"finish_reason": "stop"}]}  # some servers give no other

@@ -1,23 +1,36 @@
 """Every other provider, through LiteLLM. Importing this takes seconds."""
 
+import json
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import openai
 
 from stepglass.models.contract import ModelChoice, ModelError
-from stepglass.models.faults import StreamError
 from stepglass.models.hosted import sse
-from stepglass.models.hosted.litellm_patches import litellm, our_settings
+from stepglass.models.hosted.litellm_patches import (
+    OpenAIChatCompletionStreamingHandler,
+    litellm,
+    our_settings,
+)
 from stepglass.models.hosted.providers import PROVIDERS
 
 # Providers whose own iterators give whole chunks. LiteLLM's wrapper around them takes three times as long,
 # and passes a stream that broke off as finished.
-UNWRAPPED = {"anthropic", "bedrock", "gemini", "mistral", "ollama_chat"}
+UNWRAPPED = {"anthropic", "bedrock", "gemini", "mistral"}
+# For these, LiteLLM would turn a finish reason that it does not know into "stop".
+OPENAI_STYLE = {name for name, provider in PROVIDERS.items() if not provider.native}
+# Given no token limit, these let the model write all that it can.
+UNLIMITED = ("anthropic", "azure", "gemini", "vertex_ai", "vertex_ai_beta", "ollama", "ollama_chat")
+# LiteLLM's other arguments say where and how to connect.
+DISPENSABLE = re.compile(r"temperature|seed|top_[pk]|\w+_penalty|reasoning_effort|max_(completion_)?tokens")
 
 
 class LiteLLMClient:
+    limit_name = "max_tokens"
+
     @our_settings()
     def __init__(self, choice: ModelChoice, options: Mapping[str, Any]) -> None:
         self._provider = _provider(choice)
@@ -27,29 +40,35 @@ class LiteLLMClient:
             # Or LiteLLM asks localhost:11434 about the model, wherever the model is.
             listing = {"litellm_provider": self._provider, "mode": "chat"}
             litellm.register_model({f"ollama/{choice.id.partition('/')[2]}": listing, choice.id: listing})
+        self.needs_limit = self._provider not in UNLIMITED
+        self.options = {name: value for name, value in options.items() if DISPENSABLE.fullmatch(name)}
         self._arguments = {
             "drop_params": True,
             "api_base": choice.api_base or None,
             "api_key": choice.api_key or None,
-            **options,
+            **{name: value for name, value in options.items() if name not in self.options},
             "model": choice.id,
             "stream": True,
             "stream_options": {"include_usage": True},
             "max_retries": 0,
         }
 
-    def events(self, messages: list[dict[str, Any]]) -> Iterator[Any]:
+    def events(self, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> Iterator[Any]:
         with our_settings():
-            yield from self._events(messages)
+            yield from self._events(messages, options)
 
-    def _events(self, messages: list[dict[str, Any]]) -> Iterator[Any]:
-        wrapper = litellm.completion(messages=messages, **self._arguments)
+    def _events(self, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> Iterator[Any]:
+        wrapper = litellm.completion(messages=messages, **self._arguments, **options)
         if not isinstance(wrapper, litellm.CustomStreamWrapper):
             yield from wrapper
             return
         inner = wrapper.fetch_sync_stream()
         if isinstance(inner, openai.Stream):
             yield from sse.events(inner.response)  # type: ignore[arg-type]
+        elif self._provider.startswith("ollama"):
+            yield from _from_ollama(inner.streaming_response)
+        elif isinstance(inner, OpenAIChatCompletionStreamingHandler) and self._provider in OPENAI_STYLE:
+            yield from sse.from_lines(line.encode() for line in inner.streaming_response)
         elif self._provider in UNWRAPPED and isinstance(inner, Iterator):
             yield from _unwrapped(inner)
         else:
@@ -82,13 +101,28 @@ def _missing(choice: ModelChoice, provider: str) -> str:
 
 
 def _unwrapped(chunks: Iterator[Any]) -> Iterator[Any]:
-    try:
-        for chunk in filter(None, chunks):
-            yield _from_generic(chunk) if isinstance(chunk, dict) and "text" in chunk else chunk
-    except (
-        litellm.llms.ollama.common_utils.OllamaError
-    ) as error:  # LiteLLM calls a crash in mid-stream a bad request
-        raise StreamError(error.message) from None
+    for chunk in filter(None, chunks):
+        yield _from_generic(chunk) if isinstance(chunk, dict) and "text" in chunk else chunk
+
+
+def _from_ollama(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """LiteLLM's reader drops <think> tags and passes on what is between them as the reply."""
+    for line in map(json.loads, filter(None, lines)):
+        said = line.get("message") or line
+        delta = {
+            "content": said.get("content") or said.get("response"),
+            "reasoning": said.get("thinking"),
+            "tool_calls": said.get("tool_calls"),
+        }
+        finish = (line.get("done_reason") or "stop") if line.get("done") else None
+        yield {
+            "error": line.get("error"),
+            "choices": [{"delta": delta, "finish_reason": finish}],
+            "usage": {
+                "prompt_tokens": line.get("prompt_eval_count"),
+                "completion_tokens": line.get("eval_count"),
+            },
+        }
 
 
 def _from_generic(chunk: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import gradio as gr
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access, Options
 from stepglass.models.choose import is_embedded
+from stepglass.models.hosted.providers import EXAMPLE_MODEL
 from stepglass.runtime.conversation import Conversation
 from stepglass.web.access.policy import AccessPolicy, provider
 from stepglass.web.access.visitor import Visitor
@@ -29,7 +30,7 @@ class Choices:
             app.model_policy.listed,
             value=app.model_policy.default,
             label="Model",
-            info="Choose one, or type a LiteLLM id such as openai/gpt-5-mini.",
+            info=f"Choose one, or type a LiteLLM id such as {EXAMPLE_MODEL}.",
             allow_custom_value=True,
         )
         self.approve = gr.Checkbox(label="Ask before running each step")
