@@ -72,6 +72,14 @@ def test_our_own_limit_is_never_why_a_request_fails(scripted, status, said, most
     assert limits(scripted) == [16_384, most, most]
 
 
+def test_the_users_limit_is_lowered_where_it_must_be_and_never_raised(scripted):
+    scripted.say(Say("max_tokens is too large: 9000. It supports at most 4096.", status=400), "Hi.")
+    scripted.say(Say("Hm", finish="length"), "Hi.")
+    for chosen in (9000, 300, 300):
+        asking(scripted, max_tokens=chosen)()
+    assert limits(scripted) == [9000, 4096, 300, 300]
+
+
 def test_a_prompt_that_is_too_large_by_itself_is_an_overflow(scripted):
     said = "Request too large for x on tokens per min (TPM): Limit 30000, Requested 342389."
     scripted.respond = lambda body: Say(said, status=429)
@@ -120,7 +128,7 @@ def test_the_window_is_learned_from_a_cut_but_not_from_a_servers_own_limit(scrip
         ),
         ("presence_penalty", {"message": "Model grok-4 does not support parameter presencePenalty."}),
         ("seed", {"message": [{"loc": ["body", "seed"], "msg": "Extra inputs are not permitted"}]}),
-        ("max_tokens", {"message": "Provider returned error", "metadata": {"raw": "max_tokens too large"}}),
+        ("max_tokens", {"message": "Provider returned error", "metadata": {"raw": "Unknown: max_tokens"}}),
     ],
 )
 def test_a_refused_option_is_dropped_and_the_others_stay(scripted, route, option, error):

@@ -1,5 +1,6 @@
 """Each provider's real client against a server that speaks its format."""
 
+import gc
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -166,3 +167,18 @@ def test_reasoning_effort_is_translated(server):
     Asking(choice("anthropic", server, reasoning_effort="low"))()
     assert server.requests[0]["reasoning_effort"] == "low"
     assert "thinking" in server.requests[1]
+
+
+def test_a_failed_stream_leaves_nothing_for_the_collector_to_end_in_another_request(server):
+    from stepglass.models.hosted.litellm_patches import litellm, our_settings
+
+    server.say(Say("Half", finish="error"))
+    ask, kept = Asking(choice("ollama", server)), []
+    try:
+        list(ask.model.stream(ask.request))
+    except ModelError as error:
+        kept.append(error)
+    with our_settings():
+        kept.clear()
+        gc.collect()
+        assert litellm.suppress_debug_info

@@ -1,7 +1,7 @@
 """OpenAI-compatible endpoints. It is one POST, for which importing the openai client costs half a second."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from typing import Any
 
 from stepglass.models.contract import ModelChoice
@@ -32,9 +32,11 @@ class DirectClient:
         extra = body.pop("extra_body", {})
         self.options = {"stream_options": {"include_usage": True}, **body, **extra}
 
-    def events(self, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> Iterator[Any]:
+    def events(
+        self, messages: list[dict[str, Any]], options: Mapping[str, Any]
+    ) -> Generator[Any, None, None]:
         body = {**options, "model": self._model, "stream": True, "messages": messages}
         request = self._client.build_request(
             "POST", self._url, json=body, headers=self._headers, timeout=self._timeout
         )
-        return sse.events(self._client.send(request, stream=True).raise_for_status())
+        yield from sse.events(self._client.send(request, stream=True).raise_for_status())

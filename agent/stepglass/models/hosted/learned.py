@@ -19,7 +19,8 @@ class Learned:
     tokens: TokenLimits = field(default_factory=TokenLimits)
     asked_for_window: bool = False
     limit_name: str = ""  # where it has asked for another than max_tokens
-    dropped: dict[str, str] = field(default_factory=dict)  # refused options, and what the user is told
+    dropped: set[str] = field(default_factory=set)  # options that it refused
+    notices: dict[str, str] = field(default_factory=dict)  # for the user, by option
 
 
 _known: TTLCache[int, Learned] = TTLCache(4096, KEPT_SECONDS)

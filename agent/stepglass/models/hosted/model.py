@@ -1,7 +1,7 @@
 """A model behind an HTTP API."""
 
 from collections.abc import Generator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -82,13 +82,15 @@ class HostedModel:
             terms = None
             try:
                 learned = self._learned
-                for text in filter(None, list(learned.dropped.values())):
+                for text in filter(None, list(learned.notices.values())):
                     request.notice(text)
                 with call.active():
                     client = self.client()
                     terms = Negotiation(client, learned, prompt, self.window, listed.get("max_output_tokens"))
-                    for chunk in wire.read_events(client.events(messages, terms.options), self.id):
-                        yield chunk
+                    # Left to the collector, it would undo LiteLLM's settings on whichever thread runs then.
+                    with closing(client.events(messages, terms.options)) as stream:
+                        for chunk in wire.read_events(stream, self.id):
+                            yield chunk
                 terms.note(chunk, window_is_known)
                 return
             except Exception as error:

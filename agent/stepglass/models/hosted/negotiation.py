@@ -1,9 +1,9 @@
 """The options of one request, and how they change when the endpoint refuses them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from typing import Any, Protocol
 
-from stepglass.models.contract import Chunk
+from stepglass.models.contract import Chunk, ModelError
 from stepglass.models.faults import OVERFLOW
 from stepglass.models.hosted.learned import Learned, refused_option
 from stepglass.models.hosted.token_limits import NAMES_LIMIT
@@ -16,7 +16,9 @@ class Client(Protocol):
     limit_name: str
     needs_limit: bool  # False where the provider's default is all that the model can write
 
-    def events(self, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> Iterator[Any]: ...
+    def events(
+        self, messages: list[dict[str, Any]], options: Mapping[str, Any]
+    ) -> Generator[Any, None, None]: ...
 
 
 class Negotiation:
@@ -24,38 +26,47 @@ class Negotiation:
         """In tokens: `prompt` is an estimate, and `most` the longest reply that the model is listed with."""
         self._learned, self._prompt = learned, prompt
         self.options = {name: value for name, value in client.options.items() if name not in learned.dropped}
-        self._users = [name for name in (OLD_LIMIT, NEW_LIMIT) if self.options.get(name)]
-        self._name = learned.limit_name or (NEW_LIMIT if NEW_LIMIT in self._users else client.limit_name)
-        self._limit = next(iter([self.options.pop(name) for name in self._users]), 0)
-        if client.needs_limit and not self._users:
+        self._name = learned.limit_name or (NEW_LIMIT if NEW_LIMIT in self.options else client.limit_name)
+        old, new = self.options.pop(OLD_LIMIT, None), self.options.pop(NEW_LIMIT, None)
+        self._chosen = new or old  # by the user, and never exceeded
+        if self._chosen and not isinstance(self._chosen, int):
+            raise ModelError("The model option max_tokens must be a whole number.")
+        self._limit = 0
+        if self._chosen:
+            self._limit = learned.tokens.allowed(self._chosen, prompt)
+        elif client.needs_limit and OLD_LIMIT not in learned.dropped:
             self._limit = learned.tokens.for_reply(prompt, window, most)
         if self._limit:
             self.options[self._name] = self._limit
 
     def note(self, last: Chunk, window_is_known: bool) -> None:
-        if isinstance(self._limit, int) and self._limit:
+        if self._limit:
             self._learned.tokens.note_reply(last.usage, last.cut_off, self._limit, window_is_known)
 
     def mend(self, status: int, said: str, who: str) -> bool:
         """Learns from a refusal. Says whether the same request, with other options, may be taken."""
-        learned = self._learned
         if status not in (400, 402, 413, 422, 429) or (status == 429 and "too large" not in said):
             return False
+        learned = self._learned
+        may_be_an_option = status in (400, 422) and not OVERFLOW.search(said)
         if self._name == OLD_LIMIT and self._limit and f"use '{NEW_LIMIT}'" in said.lower():
             learned.limit_name = NEW_LIMIT
             return True
-        others = [name for name in self.options if name != self._name]
-        if status in (400, 422) and not OVERFLOW.search(said) and (name := refused_option(said, others)):
-            self._drop(name, said, who)
+        if may_be_an_option and (name := refused_option(said, self.options.keys() - {self._name})):
+            learned.dropped.add(name)
+            self._tell(name, f"{who} refused the option {name} ({said}), so it is left out.")
             return True
-        if self._users and NAMES_LIMIT.search(said):
-            self._drop(self._users[0], said, who)
+        if learned.tokens.lower(said, self._limit, self._prompt):
+            self._tell(OLD_LIMIT, f"{who} refused the option max_tokens ({said}), so a lower one is sent.")
             return True
-        if self._limit and not self._users and learned.tokens.lower(said, self._limit, self._prompt):
+        if may_be_an_option and self._limit and NAMES_LIMIT.search(said):
+            learned.dropped |= {OLD_LIMIT, NEW_LIMIT}
+            self._tell(OLD_LIMIT, f"{who} refused the option max_tokens ({said}), so it is left out.")
             return True
         learned.tokens.note_window(said)
         return False
 
-    def _drop(self, name: str, said: str, who: str) -> None:
-        told = f"{who} refused the option {name} ({said}), so it is left out."
-        self._learned.dropped[name] = "" if name == "stream_options" else told  # that one is ours
+    def _tell(self, option: str, text: str) -> None:
+        """Only of what the user chose."""
+        if self._chosen if option == OLD_LIMIT else option != "stream_options":
+            self._learned.notices[option] = text

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any
 
 import openai
@@ -53,7 +53,9 @@ class LiteLLMClient:
             "max_retries": 0,
         }
 
-    def events(self, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> Iterator[Any]:
+    def events(
+        self, messages: list[dict[str, Any]], options: Mapping[str, Any]
+    ) -> Generator[Any, None, None]:
         with our_settings():
             yield from self._events(messages, options)
 

@@ -14,6 +14,7 @@ WINDOW = re.compile(
     r"|\bTPM\): Limit|`max_new_tokens` must be <=|tokens >)\W{0,3}(?:only )?(\d{4,8})\b",
     re.I,
 )
+UNSUPPORTED = re.compile(r"unsupported|unrecogni[sz]ed|unknown|not (?:supported|permitted)", re.I)
 LONGEST_REPLY = re.compile(r"(?:at most|less than or equal to|<=|only afford|\[1,)\W{0,3}(\d{1,8})\b", re.I)
 
 
@@ -25,8 +26,11 @@ class TokenLimits:
 
     def for_reply(self, prompt: int, window: int, listed: int | None) -> int:
         """The limit to send with a prompt of that many tokens."""
-        room = min(window, self.window or window) - prompt
-        return min(filter(None, (self.reply, self.ceiling, listed, max(room, LEAST_REPLY))))
+        return self.allowed(min(self.reply, listed or self.reply, max(window - prompt, LEAST_REPLY)), prompt)
+
+    def allowed(self, wanted: int, prompt: int) -> int:
+        room = max(self.window - prompt, LEAST_REPLY) if self.window else wanted
+        return min(wanted, room, self.ceiling or wanted)
 
     def note_reply(self, usage: Usage | None, cut_off: bool, sent: int, window_is_known: bool) -> None:
         total = usage.input + usage.output if usage else 0
@@ -49,7 +53,8 @@ class TokenLimits:
 
     def lower(self, said: str, sent: int, prompt: int) -> bool:
         """Makes the next limit lower, if that can mend a refusal. Some count it in with the prompt."""
-        if sent <= LEAST_REPLY or not (NAMES_LIMIT.search(said) or re.search(rf"\b{sent}\b", said)):
+        blamed = NAMES_LIMIT.search(said) or re.search(rf"\b{sent}\b", said)
+        if not blamed or sent <= LEAST_REPLY or UNSUPPORTED.search(said):
             return False
         if self.note_window(said) and self.window:
             if self.window - prompt < sent:
