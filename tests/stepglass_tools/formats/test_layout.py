@@ -115,3 +115,20 @@ def test_no_cell_is_lost(suffix, shapes):
         own = {cell for row in grid for cell in row}
         assert own <= cells | {""}
         assert {cell for row in rows(table) for cell in row if str(cell).startswith("w")} <= own
+
+
+def test_groups_with_different_columns_named_over_their_last():
+    names = ["Land", "Shop", "Bank", "All", "Shop", "Web", "All"]
+    table = sheet(
+        [*[None] * 3, "Q1 2023", None, None, "Q1 2022"], names, ["Peru", *range(6)], ["Cuba", *range(6)]
+    )
+    assert list(table)[1:] == [f"Q1 {2023 if n < 3 else 2022} {name}" for n, name in enumerate(names[1:])]
+
+
+def test_accounts_with_a_margin_among_the_amounts():
+    table = csv_table("item;now\nSales;$900\nTax;(70)\nMargin;12%\n")
+    assert (table["now"].tolist(), "mixes $ and %" in notes(table)) == ([900, -70, 12], True)
+
+
+def test_a_payee_named_total_is_no_total():
+    assert len(csv_table("payee,paid\nRent,900\nTotal Wine,900\nShell,20\n")) == 3

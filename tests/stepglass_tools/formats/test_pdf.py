@@ -111,3 +111,9 @@ def test_an_arabic_ligature():
     # The second page's stream serves as the font's table of letters.
     content = pdf(drawn_text("abc"), letters, font="/ToUnicode 6 0 R")
     assert parse(content, "a.pdf").text.splitlines()[1] == "سلام"
+
+
+def test_a_raised_digit_does_not_join_its_number():
+    mark = "BT /F 10 Tf 174 646 Td (1,200) Tj /F 6 Tf 4 Ts (3) Tj 0 Ts ET\n"
+    [table] = pdf_tables(pdf(mark + drawn_table([*LINES, ["Cog", ""]])))
+    assert rows(table)[-1] == ["Cog", 1200]

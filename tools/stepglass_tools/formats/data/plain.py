@@ -48,8 +48,9 @@ def notes_below(grid: list[Row], typed: list[int]) -> int:
     while start > 1 and len(filled(grid[start - 1])) < 2 and not any(map(is_value, grid[start - 1])):
         start -= 1
     for number in range(start, len(grid)) if len(grid[0]) > 1 else ():
-        is_apart = bool(typed) and is_blank(grid[number - 1]) and " " in "".join(grid[number])
-        if is_apart or is_note(grid[number]):
+        text = "".join(grid[number])
+        is_apart = bool(typed) and is_blank(grid[number - 1]) and text.count(" ") > 1
+        if is_apart or (is_note(grid[number]) and (" " in text or text[0] != "*")):
             return len(grid) - number
     return 0
 

@@ -121,8 +121,7 @@ class _BlockReader:
             for _, _, cell in cells:
                 yield from self.lines(cell.blocks)
             return
-        # anydoc counts a first row as a header by its looks too, so only several rows are a sure sign.
-        grid = Grid(caption=self._caption, marked=table.header_rows if table.header_rows > 1 else 0)
+        grid = Grid(caption=self._caption)
         place, section, slides = len(self.grids), self._section, self._slides
         for top, left, cell in cells:
             words = "\n".join(self.lines(cell.blocks))
@@ -130,6 +129,9 @@ class _BlockReader:
                 grid = Grid(chart, grid.caption, marked=1, raw=chart)
                 break
             grid.put(top, left, words, cell.row_span, cell.col_span)
+        # anydoc takes a first row for a header by its looks too, even a title.
+        if table.header_rows > 1 or (table.header_rows and all(grid.raw[0][1:])):
+            grid.marked = table.header_rows
         self.grids.insert(place, grid)
         self._caption, self._section, self._slides = section, section, slides
         yield from filter(None, (" | ".join(tidy(as_text(c)) for c in row).rstrip(" |") for row in grid.raw))

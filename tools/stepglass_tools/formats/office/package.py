@@ -111,8 +111,8 @@ def _paragraphs(element: Any) -> str:
 def _superscripts(root: Any) -> Iterator[Any]:
     """The elements that hold raised text, in each of these formats."""
     yield from root.iter("{*}sup") if root.tag.endswith("html") else ()
-    for style in root.iter("{*}vertAlign"):
-        if "superscript" in style.values():
+    for style in root.iter("{*}vertAlign", "{*}position"):
+        if any(re.fullmatch(r"superscript|[5-9]|\d\d", value) for value in style.values()):  # in half points
             yield from style.getparent().getparent().iterchildren("{*}t")
     for style in root.iterfind(".//{*}rPr[@baseline]"):
         if not style.get("baseline").startswith(("0", "-")):

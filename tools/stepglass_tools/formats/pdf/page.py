@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from stepglass_tools.formats.pdf.annotations import typed_on
+from stepglass_tools.formats.text import raised
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 _ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
@@ -62,14 +63,27 @@ def letters_on(page: Any) -> list[Letter]:
 
     text, turn = page.get_textpage(), page.get_rotation()
     box = raw.FS_RECTF()
-    letters = []
+    letters: list[Letter] = []
     for order, letter in enumerate(_characters(text)):
         if not letter.isspace() and raw.FPDFText_GetLooseCharBox(text.raw, order, box):
             place = _shown(box.left, box.top, box.right, box.bottom, turn)
-            letters.append(Letter(*place, "-" if letter in "\x02\ufffe" else letter, order))
+            found = Letter(*place, "-" if letter in "\x02\ufffe" else letter, order)
+            letters.append(_raised_if_so(found, letters[-1]) if letters and letter.isdigit() else found)
     for number, field in enumerate((one for one in typed_on(page) if one.name), text.count_chars()):
         letters.append(Letter(*_shown(*field.box, turn), field.value, 2 * number))
     return sorted(letters, key=lambda letter: letter.middle)
+
+
+def _raised_if_so(digit: Letter, before: Letter) -> Letter:
+    """A footnote's mark must not join the number before it."""
+    height = before.bottom - before.top
+    is_high = (
+        digit.bottom - digit.top < 0.85 * height
+        and 0.2 < (before.bottom - digit.bottom) / (height or 1) < 0.7
+    )
+    if is_high and -1 < digit.left - before.right < height / 2:
+        return digit._replace(text=raised(digit.text), top=before.top, bottom=before.bottom)
+    return digit
 
 
 def rules_on(page: Any) -> Iterator[dict[str, Any]]:

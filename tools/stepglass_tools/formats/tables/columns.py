@@ -97,7 +97,10 @@ class Columns:
             self.notes.append(f"{name!r} stays text: the mark in {doubtful!r} may be decimal or thousands.")
             return None
         units = Counter(number.unit for number in numbers.values() if number.unit)
-        if len(units) > 1:
+        if len(units) == 2 and "%" in units and len(numbers) + len(native) > units.total():
+            # Accounts put the currency on a few amounts only, and margins among them.
+            self.notes.append(f"{name!r} mixes {' and '.join(units)}: .text shows which value is which.")
+        elif len(units) > 1:
             if 2 * units.total() > len(numbers) + len(native):
                 self.notes.append(f"{name!r} stays text: its units differ ({', '.join(list(units)[:4])}).")
                 return None

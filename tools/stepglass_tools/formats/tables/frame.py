@@ -117,9 +117,8 @@ def _plain(value: Any) -> Any:
 
 def _labels(data: dict[str, Any], rows: Sequence[int]) -> str:
     def label(row: int) -> str:
-        cells = [cell for column in data.values() if (cell := _plain(column[row])) is not None]
-        words = next((cell for cell in cells if isinstance(cell, str)), "a row without a name")
-        return repr(words[:40])
+        cells = (column[row] for column in data.values())
+        return next((repr(cell[:40]) for cell in cells if isinstance(cell, str)), "a row without a name")
 
     more = f" and {len(rows) - LISTED:,} more" if len(rows) > LISTED else ""
     return ", ".join(map(label, rows[:LISTED])) + more

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from stepglass_tools.formats.tables.cells import (
     Row,
@@ -86,23 +87,38 @@ def names_of(header: list[Row], width: int) -> list[str]:
 
 def _spread(upper: list[str], lower: list[tuple[str, ...]]) -> None:
     """A group's name is typed once, over any of its columns. Groups show in the names that repeat below."""
-    repeats = Counter(lower)
-    groups: list[list[int]] = []
-    for column, name in enumerate(lower):
+    for group in _groups_named_last(upper, lower) or _cycles(lower):
+        if len(names := {upper[column] for column in group} - {""}) < 2:
+            # A cycle with no name of its own is part of a wider group.
+            name = names.pop() if names else upper[group.start - 1] if group.start else ""
+            upper[group.start : group.stop] = [name] * len(group)
+
+
+def _groups_named_last(upper: list[str], lower: list[tuple[str, ...]]) -> list[range]:
+    """Names over the same last column, such as "Total", end their groups, whatever else those hold."""
+    ends = [column for column, name in enumerate(upper) if name and column]
+    if len(ends) < 2 or len({lower[column] for column in ends}) > 1:
+        return []
+    later = [range(before + 1, end + 1) for before, end in pairwise(ends)]
+    opening = lower[later[0].start]
+    if opening in lower[: ends[0]]:
+        start = lower.index(opening)
+    elif ends[-1] == len(upper) - 1:
+        start = max(ends[0] + 1 - len(later[0]), 1)
+    else:
+        return []
+    return [range(start, ends[0] + 1), *later]
+
+
+def _cycles(names: list[tuple[str, ...]]) -> list[range]:
+    """Runs of repeated names, each up to where one comes again."""
+    repeats = Counter(names)
+    cycles: list[range] = []
+    for column, name in enumerate(names):
         if any(name) and repeats[name] > 1:
-            if not groups or groups[-1][-1] < column - 1 or name in lower[groups[-1][0] : column]:
-                groups.append([])
-            groups[-1].append(column)
-    # If the first group's name does not stand at its start, names stand at the end.
-    from_end = bool(groups) and not any(upper[max(groups[0][0] - 1, 1) : groups[0][0] + 1] or upper[:1])
-    for group in groups:
-        if len(names := {upper[column] for column in group} - {""}) == 1:
-            upper[group[0] : group[-1] + 1] = [*names] * len(group)
-    columns = [column for group in groups for column in group]
-    for column in reversed(columns) if from_end else columns:
-        beside = column + 1 if from_end else column - 1
-        if not upper[column] and 0 <= beside < len(upper):
-            upper[column] = upper[beside]
+            goes_on = cycles and cycles[-1].stop == column and name not in names[cycles[-1].start : column]
+            cycles.append(range(cycles.pop().start if goes_on else column, column + 1))
+    return cycles
 
 
 def _main_row(rows: list[Row], typed: list[int], start: int) -> tuple[int, bool]:

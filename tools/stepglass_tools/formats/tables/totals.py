@@ -75,13 +75,14 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
     labels = _labels(words, height)
     starts = sorted({0, *sections, *(row + 1 for row in labels)})
     sums = _Sums(amounts, list(labels), [*starts, 1, height - 1])
-    totals = []
+    sizes = {}  # how many rows each total adds up
     for row, label in labels.items():
         before = bisect_left(starts, row)
         runs = [(start, row) for start in [0, *starts[max(before - RUNS, 0) : before]]]
         runs += [(row + 1, stop) for stop in [height, *starts[before + 1 : before + 3]]]
-        if any(_is_total(match, label) for match in sums.matches(row, runs)):
-            totals.append(row)
+        sizes[row] = max((one.parts for one in sums.matches(row, runs) if _is_total(one, label)), default=0)
+    # A group of one row is believed only beside larger ones.
+    totals = [row for row, size in sizes.items() if size] if max(sizes.values(), default=0) > 1 else []
     doubtful = [row for row, label in labels.items() if row not in totals and _sounds_like_total(label)]
     edges = {} if totals or doubtful else {height - 1: (0, height - 1), 0: (1, height)}
     unnamed = [row for row, run in edges.items() if any(map(_is_telling, sums.matches(row, [run])))][:1]
