@@ -82,8 +82,25 @@ def test_the_repository_is_a_valid_space():
     assert front["hf_oauth"] is True
     assert {"inference-api", "gated-repos"} <= set(front["hf_oauth_scopes"])
     # A Space installs these before the repository is there, and ZeroGPU needs `spaces`.
-    assert "spaces" in pins
-    assert not [name for name, one in pins.items() if one.url or not str(one.specifier).startswith("==")]
+    loose = [name for name, one in pins.items() if one.url or not str(one.specifier).startswith("==")]
+    assert loose == ["spaces"] and "99" in pins["spaces"].specifier  # the image brings its own
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "release", "left_out"),
+    [
+        ("darwin", "x86_64", "24.6.0", {"torch"}),
+        ("darwin", "arm64", "22.6.0", {"torch", "av"}),
+        ("darwin", "arm64", "23.2.0", set()),
+        ("linux", "x86_64", "6.8.22.1-45-generic", set()),
+    ],
+)
+def test_what_has_no_build_for_a_mac_is_not_asked_of_it(system, machine, release, left_out):
+    place = {"sys_platform": system, "platform_machine": machine, "platform_release": release}
+    pins = requirements((ROOT / "requirements.txt").read_bytes())
+    assert {one.name for one in pins if one.marker and not one.marker.evaluate(place)} - {
+        "pyseccomp"
+    } == left_out
 
 
 def test_the_package_declares_a_range_around_each_pin():
