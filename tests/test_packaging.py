@@ -98,24 +98,29 @@ def test_the_repository_is_a_valid_space():
 def test_what_has_no_build_for_a_mac_is_not_asked_of_it(system, machine, release, left_out):
     place = {"sys_platform": system, "platform_machine": machine, "platform_release": release}
     pins = requirements((ROOT / "requirements.txt").read_bytes())
-    assert {one.name for one in pins if one.marker and not one.marker.evaluate(place)} - {
-        "pyseccomp"
-    } == left_out
+    asked = [one for one in pins if not one.marker or one.marker.evaluate(place)]
+    assert {one.name for one in pins} - {one.name for one in asked} - {"pyseccomp"} == left_out
+    [onnx] = [one for one in asked if one.name == "onnxruntime"]
+    assert ("1.23.2" in onnx.specifier) == bool(left_out)
 
 
 def test_the_package_declares_a_range_around_each_pin():
     def by_name(found):
         return {one.name: one for one in found}
 
-    pins = by_name(requirements((ROOT / "requirements.txt").read_bytes()))
+    lines = requirements((ROOT / "requirements.txt").read_bytes())
+    pins, times = by_name(lines), Counter(one.name for one in lines)
     ranges = by_name(
         map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     )
     assert ranges.keys() == pins.keys()
-    for name, wanted in ranges.items():
-        [pin] = pins[name].specifier
-        assert pin.version in wanted.specifier and "==" not in str(wanted.specifier), name
-        assert (wanted.extras, wanted.marker) == (pins[name].extras, pins[name].marker), name
+    for one in lines:
+        wanted, [pin] = ranges[one.name], one.specifier
+        assert pin.version in wanted.specifier and "==" not in str(wanted.specifier), one
+        # One that is pinned for each kind of machine is wanted on all.
+        assert (wanted.extras, wanted.marker) == (one.extras, one.marker if times[one.name] == 1 else None), (
+            one
+        )
 
 
 def test_no_two_classes_have_one_name():
