@@ -46,8 +46,7 @@ class Compactor:
                     raise
             else:
                 usage = completion.usage
-                used = max(usage.input, estimate_tokens(turns)) + usage.output
-                if not completion.cut_off or used < model.window * FULL:
+                if not completion.cut_off or usage.input + usage.output < model.window * FULL:
                     return completion
                 # The window ended the reply. Where the reply had fair room, it is the one to be shorter.
                 cramped = usage.output < model.window * LEAST_ROOM

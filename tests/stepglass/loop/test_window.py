@@ -71,3 +71,19 @@ def test_a_dropped_option_is_told_once_and_not_to_the_model(make_app, model):
     assert [len(of(events, "notice")) for events in runs] == [1, 0, 1]
     assert "refused the option temperature" in of(runs[0], "notice")[0].text
     assert not any("temperature" in whole(request) for request in model.requests)
+
+
+def test_a_task_that_only_seems_to_fill_the_window_gets_its_room(make_app, model):
+    model.respond = with_window(4096, lambda body: code("final_answer('all')", "Let me think. " * 200))
+    assert ask(make_app(window=4096).create("local"), "1234, " * 900)[-1].text == "all"
+
+
+def test_a_server_that_counts_our_limit_in_with_a_prompt_longer_than_we_thought(chat, model):
+    def respond(body):
+        read = len(whole(body)) // 2
+        if read + body["max_tokens"] > 8192:
+            return Say("'max_tokens' is too large. This model's maximum context length is 8192.", status=400)
+        return Say(counting(2)(body), usage={"prompt_tokens": read, "completion_tokens": 20})
+
+    model.respond = respond
+    assert ask(chat, "Read this. " * 400)[-1].text == "all"

@@ -24,7 +24,8 @@ class Client(Protocol):
 class Negotiation:
     def __init__(self, client: Client, learned: Learned, prompt: int, window: int, most: int | None) -> None:
         """In tokens: `prompt` is an estimate, and `most` the longest reply that the model is listed with."""
-        self._learned, self._prompt = learned, prompt
+        self._learned, self._estimate = learned, prompt
+        self._prompt = learned.tokens.counted(prompt)
         self.options = {name: value for name, value in client.options.items() if name not in learned.dropped}
         self._name = learned.limit_name or (NEW_LIMIT if NEW_LIMIT in self.options else client.limit_name)
         old, new = self.options.pop(OLD_LIMIT, None), self.options.pop(NEW_LIMIT, None)
@@ -33,13 +34,14 @@ class Negotiation:
             raise ModelError("The model option max_tokens must be a whole number.")
         self._limit = 0
         if self._chosen:
-            self._limit = learned.tokens.allowed(self._chosen, prompt)
+            self._limit = learned.tokens.allowed(self._chosen, self._prompt)
         elif client.needs_limit and OLD_LIMIT not in learned.dropped:
-            self._limit = learned.tokens.for_reply(prompt, window, most)
+            self._limit = learned.tokens.for_reply(self._prompt, window, most)
         if self._limit:
             self.options[self._name] = self._limit
 
     def note(self, last: Chunk, window_is_known: bool) -> None:
+        self._learned.tokens.note_prompt(self._estimate, last.usage)
         if self._limit:
             self._learned.tokens.note_reply(last.usage, last.cut_off, self._limit, window_is_known)
 

@@ -1,5 +1,6 @@
 """How many tokens an endpoint takes and gives, as far as its replies and refusals have shown."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from stepglass.models.contract import Usage
 FIRST_REPLY = 16_384  # tokens that a reply may have until one is cut
 LEAST_REPLY = 256
 LEAST_WINDOW = 2000  # the prompt alone takes a quarter of this
+LONG_PROMPT = 1000  # in a shorter one, the chat template's own tokens weigh too much
 NAMES_LIMIT = re.compile(r"max_?(?:completion_?|new_?|output_?)?tokens|request too large", re.I)
 WINDOW = re.compile(
     r"(?:maximum (?:context|prompt|model) length (?:is|of)|context (?:length|window|size) (?:is |of |\()"
@@ -23,6 +25,14 @@ class TokenLimits:
     window: int | None = None
     ceiling: int | None = None  # of a reply
     reply: int = FIRST_REPLY
+    scale: float = 1  # from our estimate of a prompt to the endpoint's count
+
+    def counted(self, estimate: int) -> int:
+        return math.ceil(estimate * self.scale)
+
+    def note_prompt(self, estimate: int, usage: Usage | None) -> None:
+        if usage and usage.input and estimate >= LONG_PROMPT:
+            self.scale = usage.input / estimate * 1.01
 
     def for_reply(self, prompt: int, window: int, listed: int | None) -> int:
         """The limit to send with a prompt of that many tokens."""
@@ -58,6 +68,9 @@ class TokenLimits:
             return False
         if self.note_window(said) and self.window:
             if self.window - prompt < sent:
+                return True
+            if prompt >= LONG_PROMPT:  # then it was longer than we thought
+                self.scale *= 1.2
                 return True
         elif (found := LONGEST_REPLY.search(said)) and int(found[1]) < sent:
             self.ceiling = max(int(found[1]), LEAST_REPLY)
