@@ -1,10 +1,13 @@
 """How large an input may be. Memory and time are limited too, by the process that parses."""
 
+import os
+
 from stepglass_tools.base.errors import ToolError
 
 MOST_BYTES = 500 * 2**20  # also once unpacked
 # The longest text of a file that is all in its tables anyway, and how much is kept of a longer one.
 MOST_DATA_TEXT, DATA_OPENING = 20 * 2**20, 2**20
+THREADS = min(os.cpu_count() or 1, 4)
 MOST_CELLS = 10_000_000
 # A few bytes can ask for a span of any size, and no real table fills this many cells from spans.
 MOST_SPANNED_CELLS = 1_000_000

@@ -22,7 +22,6 @@ PARENT_CHECK_SECONDS = 0.25
 WARM = (
     "stepglass.sandbox.protocol.arrays",
     "asyncio",
-    "anydoc",
     "concurrent.futures.thread",
     "lxml.html",
     "numpy.random",

@@ -2,6 +2,7 @@
 
 import csv
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import islice
 
@@ -12,6 +13,7 @@ import pyarrow.csv
 
 from stepglass_tools.formats.data.dialect import reader_of
 from stepglass_tools.formats.data.plain import EMPTY_ROWS, is_plain, notes_below
+from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.cells import Row, is_blank
 from stepglass_tools.formats.tables.frame import frame_of
 from stepglass_tools.formats.tables.header import find_header, names_of, value_columns
@@ -75,10 +77,11 @@ def _lines_below(data: bytes, separator: str, typed: list[int]) -> bytes:
 def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Array] | None:
     names = list(map(str, range(width)))
     has_quotes = data.find(b'"', part.start, part.stop) >= 0
+    pa.set_cpu_count(THREADS)
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(memoryview(data)[part]),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**21),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -87,9 +90,10 @@ def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Ar
             deque(reader_of(data[part].decode(), separator, strict=True), 0)
     except (pa.ArrowInvalid, csv.Error):
         return None
-    chunks = table.columns[::-1]
+    chunks = dict(enumerate(table.columns))
     del table  # so that each column is freed once it is copied
-    return [_trimmed(chunks.pop(), has_quotes) for _ in names]
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(lambda n: _trimmed(chunks.pop(n), has_quotes), range(width)))
 
 
 def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.Array:

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.pdf.page import Letter
 
 UNREAD = "[A picture that was not read]"
 LONGER_SIDE = 1800  # pixels
-THREADS = 2
 # For each page's number, its phrases: left, top, right and bottom in points, and the text.
 Scans = dict[int, list[tuple[float, float, float, float, str]]]
 

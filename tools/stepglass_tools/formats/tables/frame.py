@@ -14,7 +14,7 @@ from stepglass_tools.formats.tables.cells import Formatted, Row
 from stepglass_tools.formats.tables.columns import SAMPLE, Columns
 from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.totals import find_totals
-from stepglass_tools.formats.tables.vectors import read_long_column
+from stepglass_tools.formats.tables.vectors import read_long_columns
 
 LISTED = 4
 
@@ -86,11 +86,10 @@ def unique(names: list[str]) -> list[str]:
 def _read(names: list[str], cells: Sequence[Any], locale: Locale) -> tuple[dict[str, Any], list[str]]:
     starts = [c[:SAMPLE].to_pylist() if isinstance(c, pa.Array) else c[:SAMPLE] for c in cells]
     columns = Columns(starts, locale, key=names[0] if names else "")
+    if cells and isinstance(cells[0], pa.Array):
+        return read_long_columns(names, cells, columns)
     data, currencies = {}, {}
     for name, column in zip(names, cells, strict=True):
-        if isinstance(column, pa.Array):
-            data[name] = read_long_column(name, column, columns)
-            continue
         data[name] = columns.read(name, column)
         units = sorted({cell.unit for cell in column if type(cell) is Formatted})
         if "%" in units:

@@ -73,6 +73,8 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
     if height < 3 or not amounts or not words:
         return [], []
     labels = _labels(words, height)
+    if not labels and not any(map(_has_half_at_an_end, amounts)):  # most tables
+        return [], []
     starts = sorted({0, *sections, *(row + 1 for row in labels)})
     sums = _Sums(amounts, list(labels), [*starts, 1, height - 1])
     sizes = {}  # how many rows each total adds up
@@ -101,6 +103,11 @@ def _amounts(column: Any) -> np.ndarray | None:
     if column.dtype == object:  # text among numbers
         return np.array([value if isinstance(value, int | float) else np.nan for value in column], float)
     return None
+
+
+def _has_half_at_an_end(column: np.ndarray) -> bool:
+    whole = float(np.nansum(column, dtype=float))
+    return any(abs(whole - 2 * end) <= ROUNDING * abs(end) for end in map(float, (column[0], column[-1])))
 
 
 def _labels(words: list[Any], height: int) -> dict[int, str]:

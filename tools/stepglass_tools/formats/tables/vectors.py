@@ -2,8 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.columns import Columns
 
 SAMPLE = 300
@@ -19,6 +22,16 @@ _TEXT = pd.StringDtype("pyarrow", np.nan)
 _AROUND_DIGITS = re.compile(r"-?([^\d()+.,-]*)-?\d(?:.*\d)?([^\d()+.,-]*)")
 _MACHINE = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?)?$"
 _ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?%s)?$"
+
+
+def read_long_columns(
+    names: list[str], cells: Sequence[pa.Array], columns: Columns
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns and their notes."""
+    readers = [replace(columns, notes=[]) for _ in names]
+    with ThreadPoolExecutor(THREADS) as pool:  # Arrow works without the interpreter's lock.
+        data = dict(zip(names, pool.map(read_long_column, names, cells, readers), strict=True))
+    return data, [note for reader in readers for note in reader.notes]
 
 
 def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:

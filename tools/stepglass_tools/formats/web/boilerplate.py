@@ -52,7 +52,7 @@ def content_of(page: Element) -> Element:
     """The element that holds the content, with everything else inside it removed."""
     etree.strip_elements(page, *_NEVER_TEXT, with_tail=False)
     size = _size(page)
-    mains = page.xpath("//main | //*[@role='main']")
+    mains = [*page.iter("main")] or page.xpath("//*[@role='main']")
     root = next((main for main in mains if 4 * _size(main) > size), page)
     for element in root.iterdescendants():
         if element.tag not in _TELLING_TAGS and _TELLING_ATTRIBUTES.isdisjoint(element.keys()):

@@ -1,7 +1,5 @@
 """Where a page leads: its links and its forms."""
 
-import re
-from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -9,8 +7,6 @@ from urllib.parse import urljoin, urlsplit
 
 from stepglass_tools.formats.text import tidy
 from stepglass_tools.formats.web.boilerplate import Element, text_of
-
-_ABSOLUTE = re.compile(r"(?i)https?://")
 
 
 def base_of(page: Element, url: str) -> str:
@@ -20,8 +16,7 @@ def base_of(page: Element, url: str) -> str:
 def links_of(page: Element, base: str) -> dict[str, str]:
     """All of them, since the next page is often named in the navigation only."""
     links: dict[str, str] = {}
-    uses: Counter[str] = Counter()
-    seen = set()
+    targets: dict[str, set[str]] = {}  # for the same words
     origin = ""
     with suppress(ValueError):
         origin = "{}://{}".format(*urlsplit(base)) if base else ""
@@ -33,12 +28,13 @@ def links_of(page: Element, base: str) -> dict[str, str]:
             target = (
                 f"{origin.partition(':')[0] or 'https'}:{target}" if target[1:2] == "/" else origin + target
             )
-        elif not _ABSOLUTE.match(target):
+        elif not target.startswith(("https://", "http://")):
+            if target[:11].lower().startswith(("javascript:", "data:")):
+                continue
             target = _joined(base, target)
-        if (words, target) not in seen and not target.lower().startswith(("javascript:", "data:")):
-            seen.add((words, target))
-            uses[words] += 1
-            links[words if uses[words] == 1 else f"{words} ({uses[words]})"] = target
+        if target not in (known := targets.setdefault(words, set())):
+            known.add(target)
+            links[words if len(known) == 1 else f"{words} ({len(known)})"] = target
     return links
 
 
