@@ -94,6 +94,7 @@ def test_a_named_encoding_overrules_the_guess(tool_context):
         read_file(name, encoding="polish")
 
 
+@pytest.mark.slow
 def test_a_scan_is_read_by_ocr_and_marked(tool_context):
     lines = [["Firm", "Jobs"], ["Acme", "12"], ["Bolt", "30"], ["Cog", "7"]]
     page = pypdfium2.PdfDocument(pdf(drawn_text("Harbour report") + drawn_table(lines)))[0]

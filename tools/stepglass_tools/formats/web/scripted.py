@@ -32,7 +32,7 @@ def without_placeholders(page: Element, text: str) -> tuple[str, str]:
     rest, count = _WAITING.subn("", text)
     if len(rest.strip()) < 100 and (count or not text or page.xpath(_APP_ROOT)):
         return f"[{DRAWN}]\n{rest.strip()}".strip(), DRAWN
-    return text, PARTLY_DRAWN if count else ""
+    return (f"[{PARTLY_DRAWN}]\n{text}", PARTLY_DRAWN) if count else (text, "")
 
 
 def data_in(scripts: list[tuple[str, str, str]], is_thin: bool) -> Iterator[tuple[str, Any]]:
