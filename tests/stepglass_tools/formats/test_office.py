@@ -130,3 +130,20 @@ def test_rtf_odt_and_epub():
         "a.xhtml": "<html><body><h1>One</h1><p>10<sup>6</sup></p></body></html>",
     }
     assert parse(zipped(epub), "a.epub").text == "# One\n10⁶"
+
+
+def test_a_chart_in_word_with_its_titles():
+    data = CategoryChartData()
+    data.categories = ["Home"]
+    data.add_series("Goals", [5])
+    deck = pptx.Presentation()
+    chart = (
+        deck.slides.add_slide(deck.slide_layouts[6])
+        .shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 9, 9, data)
+        .chart
+    )
+    chart.chart_title.text_frame.text, chart.value_axis.axis_title.text_frame.text = "Season", "per game"
+    with zipfile.ZipFile(file := io.BytesIO(saved(docx.Document())), "a") as archive:
+        archive.writestr("word/charts/chart1.xml", chart.part.blob)
+    for content in (file.getvalue(), saved(deck)):
+        assert parse(content, "a").text.endswith("Chart: Season; per game\nCategory | Goals\nHome | 5")

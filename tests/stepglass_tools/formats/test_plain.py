@@ -63,7 +63,7 @@ def test_what_looks_like_layout_is_data(text, expected):
     assert expected in (rows(table), len(table))
 
 
-@pytest.mark.parametrize("odd", [None, "007", "DNF", "1.10", "2024-02-30", "9007199254740993"])
+@pytest.mark.parametrize("odd", [None, "007", "DNF", "1.10", "1.234", "2024-02-30", "9007199254740993"])
 def test_a_long_file_is_read_as_a_short_one_would_be(odd, monkeypatch):
     lines = [list(COLUMNS), *([make() for make in COLUMNS.values()] for _ in range(700))]
     if odd:
@@ -134,3 +134,9 @@ def test_sqlite(tmp_path):
 @pytest.mark.parametrize(("pack", "name"), [(gzip.compress, "a.csv.gz"), (bz2.compress, "a.csv.bz2")])
 def test_compressed(pack, name):
     assert rows(parse(pack(b"a,b\nx,1\n"), name).tables[0]) == [["x", 1]]
+
+
+def test_a_rare_thousands_mark_in_a_long_file():
+    lines = [f"Firm {n};{n % 900};0,5" for n in range(6000)]
+    lines[3001] = "Big;2.500;0,5"
+    assert csv_table("\n".join(["firm;staff;share", *lines]))["staff"].max() == 2500

@@ -33,6 +33,7 @@ def read_office(content: bytes, name: str, kind: Any) -> Document:
         raise ToolError(f"{name} is encrypted. Ask for a copy without a password.") from None
     reader = _BlockReader(package, [note.id for note in parsed.notes], is_deck=kind in ("pptx", "ppt", "odp"))
     lines = list(reader.lines(parsed.blocks))
+    lines += [line for chart in list(package.charts) for line in reader.chart(chart)]  # any not yet placed
     for number, note in enumerate(parsed.notes, 1):
         lines.append(f"[{number}] " + "\n".join(reader.lines(note.blocks)))
     text = "\n".join(lines + package.lines)
@@ -125,16 +126,27 @@ class _BlockReader:
         place, section, slides = len(self.grids), self._section, self._slides
         for top, left, cell in cells:
             words = "\n".join(self.lines(cell.blocks))
-            if chart := self._charts.get(words.partition(MARK)[0]) if words.endswith(MARK) else None:
-                grid = Grid(chart, grid.caption, marked=1, raw=chart)
-                break
+            if words.endswith(MARK) and words[:-1] in self._charts:
+                yield from self.chart(words[:-1])
+                return
             grid.put(top, left, words, cell.row_span, cell.col_span)
         # anydoc takes a first row for a header by its looks too, even a title.
         if table.header_rows > 1 or (table.header_rows and all(grid.raw[0][1:])):
             grid.marked = table.header_rows
         self.grids.insert(place, grid)
         self._caption, self._section, self._slides = section, section, slides
-        yield from filter(None, (" | ".join(tidy(as_text(c)) for c in row).rstrip(" |") for row in grid.raw))
+        yield from _lines_of(grid)
+
+    def chart(self, name: str) -> Iterator[str]:
+        grid = self._charts.pop(name)
+        yield f"Chart: {grid.caption}".removesuffix(": ")
+        grid.caption = ": ".join(filter(None, [self._caption, grid.caption]))
+        self.grids.append(grid)
+        yield from _lines_of(grid)
+
+
+def _lines_of(grid: Grid) -> Iterator[str]:
+    return filter(None, (" | ".join(tidy(as_text(cell)) for cell in row).rstrip(" |") for row in grid.raw))
 
 
 def _marker(kind: str, number: int) -> str:

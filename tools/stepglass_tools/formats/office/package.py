@@ -11,14 +11,14 @@ from lxml import etree
 
 from stepglass_tools.formats.archive import open_zip, parse_xml
 from stepglass_tools.formats.office.charts import chart_rows
-from stepglass_tools.formats.tables.cells import Row
+from stepglass_tools.formats.tables.grid import Grid
 from stepglass_tools.formats.text import raised, tidy
 
 # A noncharacter, which no text has. It starts a slide's title, and ends the name of a chart.
 MARK = "\ufdd0"
 _PICTURES = re.compile(r"(?i)\.(?:png|jpe?g|gif|bmp|tiff?|[ew]mf|mp[34]|wav|mov|wmv|[ot]tf|odttf)$")
 _CHART = (
-    '<chartSpace xmlns="http://schemas.openxmlformats.org/drawingml/2006/chart"><chart>{title}<plotArea>'
+    '<chartSpace xmlns="http://schemas.openxmlformats.org/drawingml/2006/chart"><chart><plotArea>'
     "<barChart><ser><cat><strRef><strCache><pt idx='0'><v>{name}</v></pt></strCache></strRef></cat>"
     "<val><numRef><numCache><pt idx='0'><v>0</v></pt></numCache></numRef></val></ser></barChart>"
     "</plotArea></chart></chartSpace>"
@@ -32,7 +32,7 @@ class Package:
     title: str = ""
     lines: list[str] = field(default_factory=list)  # to follow the text
     paragraphs: list[list[str]] = field(default_factory=list)  # as runs; the text must have them all
-    charts: dict[str, list[Row]] = field(default_factory=dict)
+    charts: dict[str, Grid] = field(default_factory=dict)
 
 
 def prepared(content: bytes, kind: str) -> Package:
@@ -63,10 +63,12 @@ def _part(package: Package, part: str, root: Any) -> bytes | None:
     """The part as anydoc should see it, if that differs."""
     tag = etree.QName(root).localname
     if tag == "chartSpace" and root.find(".//{*}ser") is not None:
-        name = f"chart {len(package.charts)}"
-        package.charts[name] = chart_rows(root)
-        title = "".join(etree.tostring(one, encoding="unicode") for one in root.iterfind("{*}chart/{*}title"))
-        return _CHART.format(title=title, name=name + MARK).encode()
+        name, rows = f"chart {len(package.charts)}", chart_rows(root)
+        titles = filter(
+            None, map(_paragraphs, root.iter("{*}title"))
+        )  # the chart's own, and those of its axes
+        package.charts[name] = Grid(rows, "; ".join(titles), marked=1, raw=rows)
+        return _CHART.format(name=name + MARK).encode()
     if part == "docProps/core.xml":
         package.title = tidy(root.findtext("{*}title") or "")
     if tag in ("hdr", "ftr", "comments", "cmLst", "document-styles"):

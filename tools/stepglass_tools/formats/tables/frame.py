@@ -100,9 +100,8 @@ def _read(names: list[str], cells: Sequence[Any], locale: Locale) -> tuple[dict[
         elif units:
             currencies[f"{name} currency"] = pd.array([getattr(c, "unit", None) for c in column], "str")
             columns.notes.append(f"{name!r} mixes {', '.join(units)}: see {name + ' currency'!r}.")
-    return dict(zip(unique([*data, *currencies]), [*data.values(), *currencies.values()], strict=True)), (
-        columns.notes
-    )
+    data.update(zip(unique([*data, *currencies])[len(data) :], currencies.values(), strict=True))
+    return data, columns.notes
 
 
 def _plain(value: Any) -> Any:

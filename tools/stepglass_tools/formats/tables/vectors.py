@@ -20,7 +20,8 @@ from stepglass_tools.formats.tables.columns import Columns
 SAMPLE = 300
 _TEXT = pd.StringDtype("pyarrow", np.nan)
 _AROUND_DIGITS = re.compile(r"-?([^\d()+.,-]*)-?\d(?:.*\d)?([^\d()+.,-]*)")
-_MACHINE = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?)?$"
+# For decimals, and for thousands.
+_MARKS = ((".", ","), (",", "."), (",", " "), (",", "\xa0"), (",", "\u202f"), (".", "'"))
 _ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?%s)?$"
 
 
@@ -81,25 +82,27 @@ def _only(texts: pa.Array, wanted: pa.Array) -> pa.Array:
 
 
 def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
-    """The column in each usual spelling, with null where a cell does not follow it."""
-    if 2 * sum(bool(re.match(_MACHINE, text)) for text in sample) > len(sample):
-        is_number = pc.match_substring_regex(texts, _MACHINE)
-        if is_number.false_count == 0 and "." not in sample[0]:
-            with suppress(pa.ArrowInvalid):
-                yield texts.cast(pa.int64())
-        yield _only(texts, is_number).cast(pa.float64())
+    """The column in each usual spelling, with null where a cell does not follow it.
+
+    A mark that the sample lacks is in no spelling: among whole numbers, 1.234 may be a thousand and more.
+    """
+    marks = set("".join(sample))
     around = next(filter(None, map(_AROUND_DIGITS.fullmatch, sample)), None)
     before, after = around.groups() if around else ("", "")
-    for mark, group in (".,", ",.", ", ", ",\xa0", ",\u202f", ".'"):
-        digits = (
-            rf"(?:0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}}){{1,4}})(?:[{mark}][0-9]+)?"
+    for mark, group in _MARKS:
+        digits = "0|[1-9][0-9]{0,14}" + (
+            f"|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}}){{1,4}}" if group in marks else ""
         )
-        spelling = rf"^-?(?:{re.escape(before)})?{digits}(?:{re.escape(after)})?$"
-        if 2 * sum(bool(re.match(spelling, text)) for text in sample) > len(sample):
-            plain = _only(texts, pc.match_substring_regex(texts, spelling))
-            for sign in filter(None, (before, after, group)):
-                plain = pc.replace_substring(plain, sign, "")
-            yield (plain if mark == "." else pc.replace_substring(plain, mark, ".")).cast(pa.float64())
+        fraction = f"(?:[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,2}})?)?" if mark in marks else ""
+        spelling = f"^-?(?:{re.escape(before)})?(?:{digits}){fraction}(?:{re.escape(after)})?$"
+        if 2 * sum(bool(re.match(spelling, text)) for text in sample) <= len(sample):
+            continue
+        plain = _only(texts, pc.match_substring_regex(texts, spelling))
+        for sign in filter(None, (before, after, group if group in marks else "")):
+            plain = pc.replace_substring(plain, sign, "")
+        if fraction and mark != ".":
+            plain = pc.replace_substring(plain, mark, ".")
+        yield plain.cast(pa.float64() if fraction or plain.null_count else pa.int64())
 
 
 def _dates(texts: pa.Array, first: str, sample: Any) -> Iterator[pa.Array]:
@@ -127,9 +130,8 @@ def _merges_keys(name: str, texts: pa.Array, whole: pa.Array, columns: Columns) 
         return False
     has_fraction = pc.not_equal(pc.floor(whole), whole)
     spellings, numbers = texts.filter(has_fraction), whole.filter(has_fraction)
-    return bool(pc.any(pc.ends_with(spellings, "0")).as_py()) and len(spellings.unique()) > len(
-        numbers.unique()
-    )
+    is_padded = pc.ends_with(spellings, "0").true_count > 0
+    return is_padded and len(spellings.unique()) > len(numbers.unique())
 
 
 def _completed(whole: pa.Array, is_odd: pa.Array, odd: Any) -> Any:
