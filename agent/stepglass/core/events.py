@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, computed_field
 
 from stepglass.core.event_versions import VERSION, upgraded
-from stepglass.core.types import Failure, Table, Text, Variable
+from stepglass.core.types import Failure, FileVersion, Table, Text, Variable
 
 Problem = Literal["prose", "empty", "cut_off", "unknown_tool"]
 
@@ -108,6 +108,7 @@ class Reply(InStep):
     thought: str = ""
     code: str | None = None
     reasoning: str = ""
+    by_user: bool = False  # the code is the user's version of a step
 
 
 class Waiting(InStep):
@@ -161,6 +162,23 @@ class StepEnded(InStep):
     notice: str = ""
     tail: str = ""
     variables: tuple[Variable, ...] | None = None  # None where no code ran
+
+
+class Checkpointed(InStep):
+    """Comes a moment after its step has ended, since it is taken while the model writes."""
+
+    type: Literal["checkpoint"] = "checkpoint"
+    hash: str = ""
+    problem: str = ""  # why there is none
+    replaced: tuple[FileVersion, ...] = ()  # files as they were before this step changed or deleted them
+
+
+class Branched(Base):
+    """What came before is a copy of another conversation, up to one of its steps."""
+
+    type: Literal["branched"] = "branched"
+    number: int
+    is_cell: bool
 
 
 class Compacted(Base):
@@ -234,6 +252,8 @@ Event = Annotated[
     | ToolCalled
     | ToolReturned
     | StepEnded
+    | Checkpointed
+    | Branched
     | Compacted
     | Transfer
     | Notice

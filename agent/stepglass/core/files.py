@@ -53,10 +53,11 @@ class Files:
         self.work = WorkFolder(self.root / "work")
         self.media = WorkFolder(self.root / "media")
         self.states = self.root / "states"
+        self.scratch = self.root / "scratch"  # for helpers' checkpoints, which last for one call
         self.blobs = Blobs(self.states)
 
     def create(self) -> None:
-        for folder in (self.work.root, self.media.root, self.states):
+        for folder in (self.work.root, self.media.root, self.states, self.scratch):
             folder.mkdir(parents=True, exist_ok=True)
 
     def keep(self, name: str, content: bytes | BinaryIO) -> Media:
@@ -95,9 +96,12 @@ class Files:
             name=name, size=original.size, original=original, head=head, table=table, picture=picture
         )
 
-    def copy_to(self, other: "Files") -> None:
-        shutil.copytree(self.work.root, other.work.root, symlinks=True, dirs_exist_ok=True)
-        shutil.copytree(self.media.root, other.media.root, dirs_exist_ok=True)
+    def sweep(self) -> None:
+        """Removes what a process that was killed in mid-run had half written."""
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        for part in (*self.states.glob("*part"), *self.media.root.glob("*.part")):
+            part.unlink(missing_ok=True)
+        self.create()
 
     def size(self) -> int:
         """A content with several names counts once."""

@@ -73,6 +73,9 @@ class Feed:
         """The events after that seq, until the run that is on has ended."""
         inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
         with self.following(after, inbox.put) as (so_far, running):
+            # A slow checkpoint may be logged after its run has ended.
+            while not running and so_far and so_far[-1].type == "checkpoint":
+                so_far.pop()
             yield from so_far
             while running:
                 event = inbox.get()
@@ -101,6 +104,11 @@ class Log(Feed):
                 self._save(stamped)
             self.publish(stamped)
         return event
+
+    def news(self) -> list[Event]:
+        """What another process has stored since this one last looked."""
+        with self._lock:
+            return self._store.load(self._id, len(self.events))
 
     def _save(self, *new: Event) -> None:
         self._store.append(self._id, [*self._unsaved, *new])

@@ -1,11 +1,11 @@
 """Facts about a conversation that follow from its log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from stepglass.core import events as ev
 from stepglass.core.events import Event
-from stepglass.core.transcript import Transcript
-from stepglass.core.types import Variable
+from stepglass.core.transcript import StepRecord, Transcript
+from stepglass.core.types import SavedStep, Variable
 
 
 def is_running(events: Sequence[Event], before: bool = False) -> bool:
@@ -47,6 +47,43 @@ class AgentHistory:
                 self._events.append(event)
                 self.transcript.add(event)
         return self._events
+
+
+def saved_steps(log: Sequence[Event]) -> list[SavedStep]:
+    """The steps that ran in the conversation's own sandbox, oldest first."""
+    history = AgentHistory(log)
+    checkpoints = {event.step: event for event in history.events if event.type == "checkpoint"}
+    steps, messages, cells = [], 0, 0
+    for entry in history.transcript.entries:
+        if isinstance(entry, ev.Message):
+            messages += 1
+        elif isinstance(entry, StepRecord) and entry.ended and entry.ended.variables is not None:
+            title = f"step {entry.started.number} of message {messages}"
+            if entry.started.kind == "cell":
+                cells += 1
+                title = f"the user's cell {cells}"
+            logged = checkpoints.get(entry.started.seq) or ev.Checkpointed()
+            steps.append(
+                SavedStep(entry.started.seq, title, entry.ended.variables, logged.hash, logged.problem)
+            )
+    return steps
+
+
+def open_branch(events: Sequence[Event]) -> ev.Branched | None:
+    """Where the conversation was branched, if no run has begun since."""
+    last = next((e for e in reversed(events) if isinstance(e, ev.Branched | ev.RunStart)), None)
+    return last if isinstance(last, ev.Branched) else None
+
+
+def media_of(events: Iterable[Event]) -> Iterator[ev.Media]:
+    for event in events:
+        match event:
+            case ev.Message(files=files):
+                yield from (item for file in files for item in (file.original, file.picture) if item)
+            case ev.Shown(item=ev.Media() as item):
+                yield item
+            case ev.Answer(parts=parts, links=links):
+                yield from (part for part in (*parts, *(links or {}).values()) if isinstance(part, ev.Media))
 
 
 def last_code_step(events: Sequence[Event]) -> ev.StepEnded | None:

@@ -45,7 +45,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     message_chars: PositiveInt = 200_000
     upload_mb: PositiveInt = 200
     workers: PositiveInt = 256
-    idle_seconds: PositiveFloat = 600
+    idle_seconds: PositiveFloat | None = None
 
     public: bool = False
     share: bool = False

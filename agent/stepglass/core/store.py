@@ -98,6 +98,11 @@ def _one_line(text: str) -> str:
     return " ".join(text.replace("\0", " ").split())
 
 
+def _row(id: str, event: ev.Event) -> dict[str, Any]:
+    words = _one_line(event.text).casefold() if isinstance(event, ev.Message | ev.Answer) else None
+    return {"conversation": id, "seq": event.seq, "body": event.as_json(), "words": words}
+
+
 def _record(row: Any) -> ConversationRecord:
     return ConversationRecord(
         row.id, row.owner, row.title, Options.model_validate_json(row.options), row.updated
@@ -141,10 +146,14 @@ class Store:
                 migrate(db)
                 db.execute(versions.insert().values(version=reached))
 
-    def create(self, id: str, owner: str, options: Options) -> None:
-        row = {"id": id, "owner": owner, "title": "", "updated": time.time()}
+    def create(
+        self, id: str, owner: str, options: Options, title: str = "", log: Sequence[ev.Event] = ()
+    ) -> None:
+        row = {"id": id, "owner": owner, "title": title[:TITLE_CHARS], "updated": time.time()}
         with self.transaction() as db:
             db.execute(conversations.insert(), row | {"options": options.model_dump_json()})
+            if log:
+                db.execute(events.insert(), [_row(id, event) for event in log])
 
     def record(self, id: str) -> ConversationRecord | None:
         with self.transaction() as db:
@@ -190,19 +199,8 @@ class Store:
             db.execute(conversations.delete().where(conversations.c.id == id))
 
     def append(self, id: str, new: Sequence[ev.Event]) -> None:
-        rows = [
-            {
-                "conversation": id,
-                "seq": event.seq,
-                "body": event.as_json(),
-                "words": _one_line(event.text).casefold()
-                if isinstance(event, ev.Message | ev.Answer)
-                else None,
-            }
-            for event in new
-        ]
         with self.transaction() as db:
-            db.execute(events.insert(), rows)
+            db.execute(events.insert(), [_row(id, event) for event in new])
             for event in new:
                 if isinstance(event, ev.RunStart):
                     said = "Python cell"

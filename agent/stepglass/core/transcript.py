@@ -36,6 +36,7 @@ class StepRecord:
     span: ev.AgentStarted
     thought: str = ""
     code: str | None = None  # as it ran, which is as the user edited it
+    by_user: bool = False  # the user edited the code
     rejected: bool = False
     outputs: list[str | ev.Part] = field(default_factory=list)  # what it printed and showed, in order
     calls: dict[int, ev.ToolCalled] = field(default_factory=dict)  # by seq
@@ -101,10 +102,11 @@ class Transcript:
                     total.add(event)
             case "reply":
                 self.steps[event.step].thought, self.steps[event.step].code = event.thought, event.code
+                self.steps[event.step].by_user = event.by_user
             case "decided":
                 self.steps[event.step].rejected = event.choice == "reject"
                 if event.choice == "edit":
-                    self.steps[event.step].code = event.code
+                    self.steps[event.step].code, self.steps[event.step].by_user = event.code, True
             case "output":
                 self.steps[event.step].print(event.text)
             case "shown":

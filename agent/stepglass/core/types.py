@@ -51,3 +51,21 @@ class Text:
     text: str
     # A label names the next part. A notice is Stepglass's own word, and no part of what the code gave.
     format: Literal["markdown", "plain", "math", "label", "notice"]
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    name: str
+    blob: str
+    size: int
+
+
+@dataclass(frozen=True)
+class SavedStep:
+    """What the log says of a step whose code ran."""
+
+    key: int  # the seq of its StepStarted
+    title: str  # "step 2 of message 3"
+    variables: tuple[Variable, ...]
+    checkpoint: str = ""  # its hash; empty where none was logged
+    problem: str = ""  # why none was

@@ -13,6 +13,7 @@ from typing import Any
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
+from stepglass.core.projections import media_of
 from stepglass.evaluation.attempt import Attempt
 from stepglass.evaluation.questions.question import Question
 from stepglass.evaluation.results import UNFINISHED, QuestionResult
@@ -46,18 +47,6 @@ def replace_file(path: Path, text: str) -> None:
 
 def json_lines(rows: Iterable[dict[str, Any]]) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-def media_of(events: Iterable[ev.Event]) -> Iterator[ev.Media]:
-    for event in events:
-        match event:
-            case ev.Message(files=files):
-                yield from (file.original for file in files)
-            case ev.Shown(item=ev.Media() as item):
-                yield item
-            case ev.Answer(items=items, links=links):
-                yield from (links or {}).values()
-                yield from (item for item in items if isinstance(item, ev.Media))
 
 
 class EvaluationRecord:

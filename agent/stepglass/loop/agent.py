@@ -51,6 +51,7 @@ class Agent(CodeAgent):
         self._executor = Executor(sandbox, self._prompt, earlier_media(span.run.log.events))
         self._prose_answers = all(tool.name == "transfer_to_agent" for tool in role.tools)
         self._reminded = False
+        self._steps_before = 0  # in the conversation that this one was branched from
         self._given_code: str | None = None
         self._result = AgentResult()
         super().__init__(
@@ -63,9 +64,11 @@ class Agent(CodeAgent):
             logger=SILENT,
         )
 
-    def work(self, values: dict[str, Any], first_code: str | None = None) -> AgentResult:
+    def work(
+        self, values: dict[str, Any], first_code: str | None = None, first_number: int = 1
+    ) -> AgentResult:
         """Steps until an answer or a hand-off. The task is in the log already."""
-        self.state, self._given_code = values, first_code
+        self.state, self._given_code, self._steps_before = values, first_code, first_number - 1
         if first_code is not None:
             self.planning_interval = None
         self.run("")
@@ -82,10 +85,10 @@ class Agent(CodeAgent):
 
     def _step_stream(self, memory_step: ActionStep) -> Generator[ActionOutput, None, None]:
         self._span.stop.check()
-        step = self._span.begin(memory_step.step_number)
+        step = self._span.begin(self._steps_before + memory_step.step_number)
         if self._given_code is not None:
             code, self._given_code = self._given_code, None
-            step.emit(ev.Reply(code=code))
+            step.emit(ev.Reply(code=code, by_user=True))
             result = self._execute(step, code, self._prompt.say("edited"))
         else:
             reading = self._read(step)
@@ -108,7 +111,7 @@ class Agent(CodeAgent):
         yield PlanningStep([], None, plan, Timing(start_time=0))
 
     def _handle_max_steps_reached(self, task: str) -> str:
-        step = self._span.begin(self.step_number, "last")
+        step = self._span.begin(self._steps_before + self.step_number, "last")
         reading = self._read(step)
         result = None
         if reading.code and "final_answer" in reading.code:

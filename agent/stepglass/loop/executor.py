@@ -61,7 +61,11 @@ class Executor(PythonExecutor):
         elif outcome.transfer:
             result = AgentResult(transfer=outcome.transfer)
         failure = None if outcome.stopped else self._with_step_numbers(outcome.failure)
-        error = prompt.say("stopped") if outcome.stopped else self._explain(failure, room)
+        error = self._explain(failure, room)
+        if outcome.stopped:
+            error = prompt.say("unfinished" if step.span.run.halted else "stopped")
+        if outcome.new_process:
+            note = f"{note} {prompt.say('new_process')}"
         notice = f"{outcome.notice}\n{calls.notes(output, room // 3)}".strip()
         told = prompt.say("observation", output=output, error=error, notice=f"{note} {notice}".strip())
         step.end(

@@ -42,7 +42,9 @@ class MarkdownWriter:
 
     def heading(self, step: StepRecord) -> str:
         title = f"{'####' if step.nested else '###'} {step.title} · {escaped(step.span.agent)}"
-        return _joined(f"{title} · rejected, and never run" if step.rejected else title, inert(step.thought))
+        if step.rejected or step.by_user:
+            title += " · rejected, and never run" if step.rejected else " · edited by you"
+        return _joined(title, inert(step.thought))
 
     def part(self, part: ev.Part, links: dict[str, ev.Media] | None = None) -> str:
         match part:

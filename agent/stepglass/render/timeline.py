@@ -15,6 +15,7 @@ from stepglass.render.code import code_block, log
 # (operation, slot, argument). Slots are the elements with a data-slot; "" is the timeline itself.
 Patch = tuple[str, str, Any]
 ERROR_CHARS = 20_000
+EDITED = "edited by you"
 
 
 def _button(action: str, label: str, step: int = 0, primary: bool = False) -> str:
@@ -145,6 +146,8 @@ class Timeline:
                 yield "set", f"{step}.thought", said
                 if code is not None:
                     yield "set", f"{step}.source", code_block(code, buttons=edit)
+                if event.by_user:
+                    yield "put", f"{step}.author", EDITED
             case ev.Waiting():
                 choices = _button("run", "Run", step, True) + _button("amend", "Edit", step)
                 choices += _button("reject", "Reject", step)
@@ -157,6 +160,7 @@ class Timeline:
                 yield "set", f"{step}.ask", ""
                 if choice == "edit":
                     yield "set", f"{step}.source", code_block(event.code)
+                    yield "put", f"{step}.author", EDITED
             case ev.Output(text=text):
                 printed = self._transcript.steps[step].last_printed
                 # A carriage return or a colour reaches over what was sent before.
@@ -178,6 +182,9 @@ class Timeline:
             case ev.ToolReturned(error=error):
                 problem = f"<em>{escape(error)}</em>" if error else ""
                 yield "set", f"{event.call}.took", f"<small>{event.seconds:.2f} s</small>{problem}"
+            case ev.Checkpointed(problem=problem) if problem:
+                text = f"This step could not be saved ({problem}). A restart would lose its variables."
+                yield "add", f"{step}.shown", _note(text, "warning")
             case ev.StepEnded():
                 yield from self._end_step(event, nested)
 
@@ -204,7 +211,7 @@ class Timeline:
         return (
             f'<details class="sg-step running {event.kind}" data-slot="{event.seq}" open>'
             f'<summary><i></i><b>{step.title}</b><span class="agent">{agent}</span>'
-            f"{slot('meta', 'span')}</summary>"
+            f"{slot('author', 'span')}{slot('meta', 'span')}</summary>"
             f'<details class="sg-think"><summary>Reasoning</summary>{slot("reasoning")}</details>'
             f"{slot('draft')}{slot('thought')}{slot('source')}{slot('ask')}{slot('work')}"
             f"{_log(event.seq)}"

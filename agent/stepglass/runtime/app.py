@@ -1,5 +1,6 @@
 """All conversations of one server or command: making, finding, branching and suspending them."""
 
+import math
 import re
 import secrets
 import threading
@@ -7,6 +8,7 @@ import time
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
+import psutil
 import smolagents
 
 from stepglass.core import events as ev
@@ -17,14 +19,18 @@ from stepglass.core.options import Options
 from stepglass.core.settings import Settings
 from stepglass.core.store import DAY
 from stepglass.models.adapter import adapt
+from stepglass.models.embedded.memory import free_memory
+from stepglass.runtime import unfinished
+from stepglass.runtime.branching import log_before
 from stepglass.runtime.conversation import Conversation
 from stepglass.runtime.local import LocalConversation
 from stepglass.runtime.services import Services
-from stepglass.sandbox import states
 from stepglass.sandbox.manager import SandboxManager
 
 LOCAL = "local"  # the owner of what the machine's user starts in a terminal
 ANONYMOUS = "browser:"  # begins the owner of what a visitor who is not signed in starts
+UNUSED_SECONDS = 600  # after which a conversation with no worker leaves memory
+RESERVE = 0.1  # the share of the machine's memory that idle workers leave free
 DEFAULT_OPTIONS = Options()
 
 
@@ -43,29 +49,32 @@ class App(Services):
         self._known: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         self._awake: dict[str, Conversation] = {}  # those that may hold a worker
         self._closed = threading.Event()
+        unfinished.sweep(settings.data, self.store)
         threading.Thread(target=self._housekeeping, name="housekeeping", daemon=True).start()
 
     def create(self, owner: str, options: Options = DEFAULT_OPTIONS) -> Conversation:
+        if self._closed.is_set():
+            raise Refused("The server is stopping.")
         self.registry.team(options.team)
         id = secrets.token_hex(16)
         self.store.create(id, owner, options)
         return self.open(id)
 
     def open(self, id: str) -> Conversation:
+        """As the store has it now, which another process may have changed."""
+        if not (record := self.store.record(id)):
+            raise Refused("There is no such conversation.")
         with self._lock:
-            known = conversation = self._known.get(id)
-            if not conversation:
-                if not (record := self.store.record(id)):
-                    raise Refused("There is no such conversation.")
+            if not (conversation := self._known.get(id)):
                 conversation = self._known[id] = self._load(id, record.options)
             self._awake[id] = conversation
-            conversation.used = time.monotonic()
-        if not known:
-            try:
-                self._recover(conversation)
-            except Refused:
+            conversation.used, conversation.options = time.monotonic(), record.options
+        try:
+            self._recover(conversation)
+        except Refused:
+            if conversation.busy:  # in another process, whose end this one would never hear of
                 self._drop(id)
-                raise
+            raise
         return conversation
 
     def _recover(self, conversation: Conversation) -> None:
@@ -101,29 +110,18 @@ class App(Services):
         """A copy of `source` as it stood just before that step."""
         if source.busy:
             raise Refused("Stop the run before editing a step.")
-        events = source.feed.events
+        events = source.feed.events[:]
         edited = next((e for e in projections.AgentHistory(events).events if e.seq == step), None)
-        if not isinstance(edited, ev.StepStarted):
+        if not isinstance(edited, ev.StepStarted) or not (record := self.store.record(source.id)):
             raise Refused("That step cannot be edited.")
-        before, id = events[: step - 1], secrets.token_hex(16)
-        files = Files(self.settings.data, id)
-        files.create()
-        source.release_worker()
-        source.files.copy_to(files)
-        notes = ["Files are as the original conversation left them."] if files.work.names(1) else []
-        last = projections.last_code_step(projections.AgentHistory(before).events)
-        if last and not states.branch(source.files.states, last.step, files.states):
-            notes.append(
-                "The variables from just before this step are no longer saved; some may be older or missing."
-            )
-        more: list[ev.Event] = [ev.Ended(reason="done"), *(ev.Notice(text=note) for note in notes)]
-        more = [
-            event.model_copy(update={"seq": seq, "time": time.time()}) for seq, event in enumerate(more, step)
-        ]
-        self.store.create(id, owner, source.options)
-        self.store.append(id, before + more)
-        if record := self.store.record(source.id):
-            self.store.rename(id, f"↳ {edited.number}: {re.sub(r'^↳ [0-9]+: ', '', record.title)}")
+        id, data = secrets.token_hex(16), self.settings.data
+        title = f"↳ {edited.number or 'cell'}: {re.sub(r'^↳ ([0-9]+|cell): ', '', record.title)}"
+        try:
+            with unfinished.changing(data, self.store, id):
+                log = log_before(events, edited, source.files, Files(data, id))
+                self.store.create(id, owner, source.options, title, log)
+        except OSError as error:
+            raise Refused(f"The branch's files cannot be written: {error.strerror or error}.") from None
         return self.open(id)
 
     def evict(self, id: str) -> None:
@@ -134,29 +132,40 @@ class App(Services):
 
     def delete(self, id: str) -> None:
         self.evict(id)
-        self.store.delete(id)
-        Files(self.settings.data, id).delete()
+        with unfinished.changing(self.settings.data, self.store, id):
+            self.store.delete(id)
 
     def _housekeeping(self) -> None:
         settings = self.settings
-        while not self._closed.wait(min(settings.idle_seconds / 2, 30)):
+        while not self._closed.wait(min((settings.idle_seconds or 10) / 2, 5)):
             with suppress(Refused, OSError):  # a full disk now may be gone by the next round
                 for conversation in list(self._awake.values()):
-                    if time.monotonic() - conversation.used > settings.idle_seconds:
+                    keep = settings.idle_seconds or (math.inf if conversation.has_worker else UNUSED_SECONDS)
+                    if time.monotonic() - conversation.used > keep:
                         self.suspend(conversation)
+                self._relieve_memory()
                 if settings.public:
                     for id in self.store.unused_since(time.time() - settings.expiry_days * DAY, ANONYMOUS):
                         self.delete(id)
 
+    def _relieve_memory(self) -> None:
+        """A frozen worker is kept until its memory is needed. The longest idle goes first."""
+        for conversation in sorted(self._awake.copy().values(), key=lambda one: one.used):
+            if conversation.has_worker and not conversation.busy:
+                if free_memory() > min(RESERVE * psutil.virtual_memory().total, 2**30):
+                    return
+                self.suspend(conversation)
+                time.sleep(0.05)  # until the kernel has its memory back
+
     def close(self) -> None:
         self._closed.set()
         for conversation in list(self._awake.values()):
-            _finish(conversation)
+            _finish(conversation, shutting_down=True)
         super().close()
 
 
-def _finish(conversation: Conversation) -> None:
-    conversation.stop()
+def _finish(conversation: Conversation, shutting_down: bool = False) -> None:
+    conversation.stop(shutting_down)
     for _ in conversation.follow(after=len(conversation.feed.events)):
         pass
     conversation.release_worker()

@@ -39,7 +39,10 @@ class Conversation(Protocol):
     def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
         """Runs the user's own code, and calls no model."""
 
-    def stop(self) -> None: ...
+    def stop(self, shutting_down: bool = False) -> None: ...
+
+    @property
+    def has_worker(self) -> bool: ...
 
     def decide(self, decision: ev.Decided) -> None: ...
 
@@ -50,7 +53,7 @@ class Conversation(Protocol):
     def preview(self, name: str) -> list[View]: ...
 
     def recover(self, access: Access | None = None) -> None:
-        """Marks a run that was cut off or, given its access, takes it up again."""
+        """Takes in another process's changes. Marks a run that was cut off or, given its access, goes on."""
 
     def release_worker(self) -> None:
         """Gives up the worker, unless a run is on. The variables come back with the next step."""

@@ -22,6 +22,7 @@ from stepglass.loop.run import Run
 from stepglass.models.choose import open_model
 from stepglass.models.contract import Model, ModelError
 from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
+from stepglass.runtime.journal import LogJournal
 from stepglass.runtime.services import Services
 from stepglass.sandbox.contract import View
 from stepglass.teams.conversation_tools import ConversationTools
@@ -30,7 +31,10 @@ from stepglass_tools.base.function import Function
 from stepglass_tools.base.stop import Stop, Stopped
 
 logger = logging.getLogger(__name__)
+CUT_OFF = "This run was cut off when its server stopped. Files keep what its last step had written."
+SHUT_DOWN = "The server was stopped during this run."
 MOVED = "The machine that ran this was lost. The run goes on from its last saved step."
+SETTLE_SECONDS = 0.5  # that a run's end waits for its last checkpoint
 Work = Callable[[TeamRunner, str], ev.RunEnd]
 
 
@@ -42,7 +46,9 @@ class LocalConversation(Conversation):
         self.used = time.monotonic()
         self._services = services
         self.feed = self._log = Log(services.store, id)
-        self._sandbox = services.sandboxes.open(self.files.work.root, self.files.states)
+        self._sandbox = services.sandboxes.open(
+            self.files.work.root, self.files.states, LogJournal(self._log)
+        )
         self._tools = ConversationTools(services.registry, services.settings.allow_hosts)
         self._run: Run | None = None
         # Held by whoever uses the sandbox or starts a run.
@@ -51,17 +57,29 @@ class LocalConversation(Conversation):
         self._run_file_lock = FileLock(self.files.root / "running", timeout=0, thread_local=False)
 
     def recover(self, access: Access | None = None) -> None:
+        if self._run or not (self.busy or self._log.news()):  # as a rule, so wait for no lock
+            return
         with self._lock:
-            if self.busy and not self._run:
-                if access:
-                    self._log.add(ev.Notice(text=MOVED))
-                    self._launch(lambda: ev.Resumed(why="continue"), TeamRunner.answer, access)
-                    return
-                self._claim()
-                self._log.add(
-                    ev.Ended(reason="interrupted", text="This run was cut off when its server stopped.")
-                )
+            if self._run:
+                return
+            self._claim()
+            try:
+                self._catch_up(mark_cut=not access)
+            finally:
                 self._run_file_lock.release()
+            if access and self.busy:
+                self._log.add(ev.Notice(text=MOVED))
+                self._launch(lambda: ev.Resumed(why="continue"), TeamRunner.answer, access)
+
+    def _catch_up(self, mark_cut: bool = True) -> None:
+        """Takes in what another process did. With the run's file locked, a run that is on was cut off."""
+        if news := self._log.news():
+            self._sandbox.release()  # its variables are behind
+            self._log.catch_up(news)
+        if self.busy:
+            self.files.sweep()
+            if mark_cut:
+                self._log.add(ev.Ended(reason="interrupted", text=CUT_OFF))
 
     def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
         check_message(text, files, self._services.settings.message_chars, self._services.settings.upload_mb)
@@ -73,15 +91,25 @@ class LocalConversation(Conversation):
         return self._start(message, TeamRunner.answer, access)
 
     def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
+        branch = projections.open_branch(self._log.events)
+        if branch and branch.is_cell and code is not None:
+            return self.run_cell(code, access)
         why = ev.Resumed(why="continue" if code is None else "edit")
-        return self._start(lambda: why, partial(TeamRunner.answer, first_code=code), access)
+        work = partial(TeamRunner.answer, first_code=code, first_number=(branch and branch.number) or 1)
+        return self._start(lambda: why, work, access)
 
     def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
         return self._start(lambda: ev.Resumed(why="cell"), partial(TeamRunner.run_cell, code=code), access)
 
-    def stop(self) -> None:
+    def stop(self, shutting_down: bool = False) -> None:
         if run := self._run:
+            if shutting_down and not run.stop.is_set():
+                run.halt(ev.Ended(reason="interrupted", text=SHUT_DOWN))
             run.stop.set()
+
+    @property
+    def has_worker(self) -> bool:
+        return self._sandbox.has_worker
 
     def decide(self, decision: ev.Decided) -> None:
         if not (run := self._run):
@@ -126,6 +154,7 @@ class LocalConversation(Conversation):
 
     def _start(self, opening: Callable[[], ev.Event], work: Work, access: Access) -> int:
         with self._lock:
+            self.recover()
             self._must_be_idle()
             return self._launch(opening, work, access)
 
@@ -134,6 +163,7 @@ class LocalConversation(Conversation):
         self._claim()
         try:
             self._run = runner.run
+            self._sandbox.folder_changed()
             after = self._log.add(opening()).seq - 1
         except BaseException as error:
             self._run = None
@@ -186,6 +216,7 @@ class LocalConversation(Conversation):
             last = ev.Ended(
                 reason="limit" if isinstance(error, OutOfSteps) else "failed", text=_explain(error)
             )
+        self._sandbox.settle(SETTLE_SECONDS)
         with self._lock:
             self._run, self.used = None, time.monotonic()
             try:

@@ -1,56 +1,70 @@
-"""What both kinds of sandbox share: a worker that comes and goes, and variables that last."""
+"""What both kinds of sandbox share: a worker that comes and goes, and a checkpoint after each step."""
 
 import contextlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from stepglass.core.types import Failure, Text
-from stepglass.sandbox.contract import Outcome, Step, View
-from stepglass.sandbox.failures import lost_notice, rollback_notice
-from stepglass.sandbox.protocol.wire import ProtocolError
-from stepglass.sandbox.states import State, States
+from stepglass.core.types import Failure, Text, Variable
+from stepglass.sandbox.checkpoints import Checkpoint, Checkpoints, MemoryJournal
+from stepglass.sandbox.contract import MB, Journal, Outcome, Step, View
+from stepglass.sandbox.disk import DiskUsage
+from stepglass.sandbox.failures import lost_notice
+from stepglass.sandbox.folder_snapshots import FolderSnapshot, FolderSnapshots
 from stepglass_tools.base.stop import Stop, Stopped
 
 TICK = 0.05
-Listing = list[list[str]]
+ROLLED_BACK = "The variables are back as they were before this step. Files keep what it wrote."
+MAPPED = ("memmap", "mmap")  # writing through these does not change a file's times
+Lost = dict[str, str]  # a variable: why
 
 
 class Unloadable(Exception):
-    """A saved state did not load."""
+    """Saved variables did not load."""
 
 
 class BaseSandbox(ABC):
     kind: ClassVar[str]
 
-    def __init__(self, folder: Path, states: States, limits: Mapping[str, Any]) -> None:
-        self._folder, self._states, self._limits = folder, states, limits
+    def __init__(
+        self, folder: Path, states: Path, journal: Journal | None, limits: Mapping[str, Any]
+    ) -> None:
+        """With no journal it is a helper's, whose files are in its caller's checkpoint."""
+        self._folder, self._limits = folder, limits
+        self._checkpoints = Checkpoints(states, limits["saved_states_mb"] * MB)
+        self._journal = journal or MemoryJournal()
+        self._disk = DiskUsage(folder, limits["disk_mb"] * MB)
+        self._snapshots = journal and FolderSnapshots(folder, self._checkpoints.blobs, limits["disk_mb"] * MB)
         self._lock = threading.Lock()
         self._closing = Stop()
         self._saving: threading.Thread | None = None
-        self._state = State(self.kind)  # the newest, once a worker has started
-        self._unsaved = ""  # why that is older than the last step
         self._values: dict[str, Any] = {}
-        self._notice = ""
+        self._missing: Lost = {}  # variables that were lost, until the code makes them again
+        self._restored: str | None = None  # what is to be said of the checkpoint that this worker began with
+        self._files_bytes = 0
+
+    @property
+    @abstractmethod
+    def has_worker(self) -> bool: ...
 
     @abstractmethod
     def _wake(self) -> bool:
         """Whether a worker is there and ready."""
 
     @abstractmethod
-    def _begin(self, state: State, stop: Stop) -> list[str]:
-        """Starts a worker from the state, and names what did not load."""
+    def _begin(self, checkpoint: Checkpoint, stop: Stop) -> Lost:
+        """Starts a worker from the checkpoint, and says what did not load."""
 
     @abstractmethod
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
         """Also says whether the worker came through."""
 
     @abstractmethod
-    def _collect(self, key: int, listing: Listing) -> State:
-        """Stores the worker's state. Raises OSError if it cannot."""
+    def _collect(self, listing: list[list[str]]) -> tuple[Checkpoint, int]:
+        """Stores the worker's variables, and also says how many bytes that added. Raises OSError."""
 
     @abstractmethod
     def _look(self, name: str) -> list[View]: ...
@@ -65,31 +79,39 @@ class BaseSandbox(ABC):
         stop = Stop()
         with step.stop.calling(stop.set), self._closing.calling(stop.set):
             try:
-                with self._turn(stop):
+                with self._holding_lock(stop):
                     try:
                         self._ready(stop)
                     except OSError as error:
                         return Outcome(Failure("Crash", f"The Python process could not be started: {error}"))
                     return self._run(replace(step, stop=stop))
             except Stopped:
-                return Outcome(stopped=True, variables=self._state.listing())
+                return Outcome(stopped=True)
 
     def preview(self, name: str) -> list[View]:
         if not self._lock.acquire(timeout=1):
             return [Text("A step is running. Look again when it has ended.", "notice")]
         try:
             self._ready(self._closing)
-            return self._look(name)
+            return [*([Text(self._restored, "notice")] if self._restored else []), *self._look(name)]
         except (OSError, Stopped):
             self._end()
             return [Text(f"{name} cannot be shown.", "notice")]
         finally:
             self._lock.release()
 
+    def settle(self, seconds: float) -> None:
+        if saving := self._saving:
+            saving.join(seconds)
+
+    def folder_changed(self) -> None:
+        self._disk.forget()
+
     def release(self) -> None:
         with self._lock:
             self._await_save(Stop())
             self._end()
+            self._disk.forget()
 
     def close(self) -> None:
         """Releases for good, and stops a step that is running."""
@@ -97,7 +119,7 @@ class BaseSandbox(ABC):
         self.release()
 
     @contextlib.contextmanager
-    def _turn(self, stop: Stop) -> Iterator[None]:
+    def _holding_lock(self, stop: Stop) -> Iterator[None]:
         while not self._lock.acquire(timeout=TICK):
             stop.check()
         try:
@@ -115,49 +137,82 @@ class BaseSandbox(ABC):
         self._await_save(stop)
         if self._wake():
             return
-        state = self._states.newest() or State(self.kind)
-        if state.kind != self.kind:
-            state = replace(state.given_up("saved by another kind of sandbox"), kind=self.kind)
+        steps = self._journal.steps()
+        checkpoint = self._checkpoints.variables_after(steps, self.kind)
+        if self._snapshots:
+            self._snapshots.follow(checkpoint.files)
         try:
-            self._resume(state, stop)
+            lost = self._resume(checkpoint, stop)
         except Unloadable:
-            self._resume(state.given_up("loading failed"), stop)
+            lost = self._resume(checkpoint.given_up("loading failed"), stop)
+        if steps:
+            listed = {row[0] for row in checkpoint.variables} | {one.name for one in steps[-1].variables}
+            self._missing = {
+                name: why for name, why in lost.items() if name in listed | checkpoint.missing.keys()
+            }
+            self._restored = f"{checkpoint.behind} {lost_notice(lost)}".strip()
 
-    def _resume(self, state: State, stop: Stop) -> None:
+    def _resume(self, checkpoint: Checkpoint, stop: Stop) -> Lost:
         self._end()
-        self._state = state
         try:
-            lost = self._begin(state, stop)
+            return checkpoint.missing | checkpoint.skipped | self._begin(checkpoint, stop)
         except BaseException:
             self._end()
             raise
-        self._notice = f"{self._unsaved} {lost_notice(state.lost() + lost)}".strip()
 
     def _run(self, step: Step) -> Outcome:
         values, self._values = self._values, {}
         sound = False
+        self._disk.begin_step()
         try:
             outcome, sound = self._execute(step, values)
         finally:
             if not sound:
                 self._values = values | self._values
                 self._end()
-        notice, self._notice = self._notice, ""
+        restored, self._restored = self._restored, None
         if sound:
-            listing = [[variable.name, variable.type, variable.size] for variable in outcome.variables]
-            self._saving = threading.Thread(target=self._save, args=(step.key, listing), name="sandbox-save")
-            self._saving.start()
-            return replace(outcome, notice=notice)
-        if not self._unsaved:
-            with contextlib.suppress(OSError, ProtocolError):
-                self._states.write(step.key, self._state)
-        notice = f"{rollback_notice(self._state.lost())} {self._unsaved}".strip()
-        return replace(outcome, variables=self._state.listing(), notice=notice)
+            variables = outcome.variables or ()
+            self._save_soon(step.key, lambda: self._variables_now(variables))
+            return replace(
+                outcome, variables=variables, notice=restored or "", new_process=restored is not None
+            )
+        before = self._checkpoints.variables_after(self._journal.steps(), self.kind)
+        self._save_soon(step.key, lambda: (before, 0))
+        notice = " ".join(
+            filter(None, [ROLLED_BACK, before.behind, lost_notice(before.missing | before.skipped)])
+        )
+        return replace(outcome, variables=before.listing(), notice=notice)
 
-    def _save(self, key: int, listing: Listing) -> None:
+    def _variables_now(self, variables: tuple[Variable, ...]) -> tuple[Checkpoint, int]:
+        checkpoint, added = self._collect([[one.name, one.type, one.size] for one in variables])
+        for variable in variables:
+            self._missing.pop(variable.name, None)
+        return replace(checkpoint, missing=dict(self._missing)), added
+
+    def _save_soon(self, key: int, collect: Callable[[], tuple[Checkpoint, int]]) -> None:
+        self._saving = threading.Thread(target=self._save, args=(key, collect), name="sandbox-save")
+        self._saving.start()
+
+    def _save(self, key: int, collect: Callable[[], tuple[Checkpoint, int]]) -> None:
+        files = FolderSnapshot("", [], 0, 0)
         try:
-            self._state, self._unsaved = self._collect(key, listing), ""
+            checkpoint, added = collect()
+            if self._snapshots:
+                mapped = any(row[1] in MAPPED for row in checkpoint.variables)
+                files = self._snapshots.take(self._disk.entries(), read_all=mapped)
+                self._files_bytes = files.size
+            checkpoint = replace(checkpoint, files=files.listing or None)
+            hash = self._checkpoints.write(key, checkpoint, added + files.added, files.size)
         except OSError as error:
-            self._states.discard()
-            why = error.strerror or error
-            self._unsaved = f"The latest changes could not be saved ({why}), so variables have older values."
+            self._forget_stored()
+            with contextlib.suppress(OSError):
+                self._checkpoints.prune(self._files_bytes)
+            self._journal.record(key, "", (), error.strerror or str(error))
+        else:
+            self._journal.record(key, hash, files.replaced, "")
+
+    def _forget_stored(self) -> None:
+        """After a save that failed, whose blobs are dropped again."""
+        if self._snapshots:
+            self._snapshots.follow(None)

@@ -1,10 +1,10 @@
 """What the rest of the program knows of a sandbox, whichever kind it is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from stepglass.core.types import Failure, Table, Text, Variable
+from stepglass.core.types import Failure, FileVersion, SavedStep, Table, Text, Variable
 from stepglass_tools.base.stop import Stop
 
 MB = 2**20
@@ -56,7 +56,8 @@ class Outcome:
     rendering: Rendering | None = None  # the code called final_answer
     answer: Any = None  # only for an agent that called; a figure arrives as a PIL image
     transfer: str | None = None  # the code called transfer_to_agent with an accepted name
-    variables: tuple[Variable, ...] = ()
+    variables: tuple[Variable, ...] | None = None  # None where the code never started
+    new_process: bool = False  # it ran on what a checkpoint held
     notice: str = ""  # for the model and the user: what was restored, and what was lost
 
 
@@ -76,7 +77,19 @@ class Step:
     taken_names: tuple[str, ...] | None = None
 
 
+class Journal(Protocol):
+    """Where checkpoints are named. Only a checkpoint that it names is ever loaded."""
+
+    def steps(self) -> list[SavedStep]:
+        """Oldest first."""
+
+    def record(self, key: int, checkpoint: str, replaced: Sequence[FileVersion], problem: str) -> None: ...
+
+
 class Sandbox(Protocol):
+    @property
+    def has_worker(self) -> bool: ...
+
     def run(self, step: Step) -> Outcome:
         """Never raises for what the code does. Returns within a second of `step.stop`."""
 
@@ -85,6 +98,12 @@ class Sandbox(Protocol):
 
     def preview(self, name: str) -> list[View]:
         """A look at one variable, between steps."""
+
+    def settle(self, seconds: float) -> None:
+        """Waits, for that long at most, until the last step's checkpoint is in the journal."""
+
+    def folder_changed(self) -> None:
+        """Says that something other than the code has written to the working folder."""
 
     def release(self) -> None:
         """Finishes saving and gives up the worker. The next call starts another from the saved state."""

@@ -1,18 +1,14 @@
 """What a running step does to the server, in either kind of sandbox: output, tool calls and files."""
 
 import codecs
-import contextlib
-import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from stepglass.sandbox.contract import Step
 from stepglass_tools.base.errors import ToolError
 
 WRITE_SECONDS = 1 / 30
-BLOCK = 4096
 SHOWN_BYTES = 16 * 1024  # the least that a picture or table counts as
 TRANSFER = "transfer_to_agent"
 
@@ -64,21 +60,3 @@ def call_tool(
 
 def transfer_target(args: list[Any], kwargs: dict[str, Any]) -> str:
     return str(next(iter([*args, *kwargs.values()]), ""))
-
-
-def folder_bytes(folder: Path, enough: float) -> int:
-    """Stops counting soon after `enough`. Empty files count too, as they use up the disk's entries."""
-    total, folders = 0, [str(folder)]
-    while folders and total <= enough:
-        try:
-            with os.scandir(folders.pop()) as entries:
-                for entry in entries:
-                    with contextlib.suppress(FileNotFoundError):
-                        total += max(entry.stat(follow_symlinks=False).st_size, BLOCK)
-                        if entry.is_dir(follow_symlinks=False):
-                            folders.append(entry.path)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:  # nested too deep to be measured
-            return int(enough) + 1
-    return total

@@ -29,10 +29,7 @@ def over(kind: str, limits: Mapping[str, Any]) -> Failure:
     return Failure(kind, f"{message.format(limits[setting])} (STEPGLASS_{setting.upper()}).", hint=hint)
 
 
-def lost_notice(names: list[str]) -> str:
+def lost_notice(lost: Mapping[str, str]) -> str:
+    names = [f"{name} ({why})" for name, why in lost.items()]
     more = f" and {len(names) - 30} more" if len(names) > 30 else ""
     return f"Could not be restored, so make them again: {', '.join(names[:30])}{more}." if names else ""
-
-
-def rollback_notice(lost: list[str]) -> str:
-    return f"The variables are back as they were before this step. {lost_notice(lost)}".strip()

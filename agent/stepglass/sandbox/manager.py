@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stepglass.core.limits import Limits
-from stepglass.sandbox.contract import MB, Sandbox, SandboxError
+from stepglass.sandbox.contract import Journal, Sandbox, SandboxError
 from stepglass.sandbox.cpython.isolated import run_isolated
 from stepglass.sandbox.cpython.prefork import Prefork
 from stepglass.sandbox.cpython.process import ForkServer, Guardian, Process, Spawner
 from stepglass.sandbox.cpython.sandbox import CPythonSandbox
 from stepglass.sandbox.cpython.selftest import weakness
 from stepglass.sandbox.protocol import wire
-from stepglass.sandbox.states import States
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.stop import Stop
 
@@ -90,20 +89,17 @@ class SandboxManager:
     def prompt_note(self) -> str:
         return MONTY_NOTE if self.mode == "monty" else ""
 
-    def open(self, folder: Path, states: Path | None) -> Sandbox:
-        folder = folder.resolve()
-        kept = States(
-            states or Path(tempfile.mkdtemp(prefix="stepglass-")), self._limits["saved_states_mb"] * MB
-        )
+    def open(self, folder: Path, states: Path | None, journal: Journal | None = None) -> Sandbox:
+        folder, kept = folder.resolve(), states or Path(tempfile.mkdtemp(prefix="stepglass-"))
         sandbox: Sandbox
         if self.mode == "monty":
             from stepglass.sandbox.monty.sandbox import MontySandbox
 
-            sandbox = MontySandbox(self._guardian.watch, folder, kept, self._limits)
+            sandbox = MontySandbox(self._guardian.watch, folder, kept, journal, self._limits)
         else:
-            sandbox = CPythonSandbox(lambda: self._start_worker(folder), folder, kept, self._limits)
+            sandbox = CPythonSandbox(lambda: self._start_worker(folder), folder, kept, journal, self._limits)
         if states is None:
-            weakref.finalize(sandbox, self._remove, kept.folder, self._owner)
+            weakref.finalize(sandbox, self._remove, kept, self._owner)
         self._sandboxes.add(sandbox)
         return sandbox
 

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from stepglass.sandbox.contract import MB
-from stepglass.sandbox.effects import BLOCK, folder_bytes
+from stepglass.sandbox.disk import DiskUsage
 
 CHECK_SECONDS = 0.1
 LIBRARY_THREADS = 32  # the worker's own, and those of native libraries
@@ -42,15 +42,11 @@ class Clock:
 
 
 class Watchdog:
-    def __init__(self, pid: int, folder: Path | None, limits: Mapping[str, Any], seconds: float) -> None:
-        self._pid, self._folder, self._limits, self._seconds = pid, folder, limits, seconds
+    def __init__(self, pid: int, disk: DiskUsage | None, limits: Mapping[str, Any], seconds: float) -> None:
+        self._pid, self._disk, self._limits, self._seconds = pid, disk, limits, seconds
         self.clock = Clock()
         self._due = time.monotonic() + CHECK_SECONDS
         self._first_look: tuple[float, float] | None = None
-        # A folder that is too full already may stay so, or no step could tidy it.
-        self._disk = limits["disk_mb"] * MB
-        if folder:
-            self._disk = max(self._disk, folder_bytes(folder, 2**40) + BLOCK)
 
     def passed(self) -> str | None:
         """The kind of limit that is passed, if any. Cheap to call often."""
@@ -59,13 +55,14 @@ class Watchdog:
         start = time.monotonic()
         if start < self._due:
             return None
-        kind = self._process_limit() or self.disk_limit(self._deleted_bytes())
+        kind = self._process_limit()
+        if not kind and self._disk and self._disk.is_over(self._deleted_bytes()):
+            kind = "DiskLimit"
         self._due = start + max(CHECK_SECONDS, 5 * (time.monotonic() - start))
         return kind
 
-    def disk_limit(self, hidden: int = 0) -> str | None:
-        full = self._folder and hidden + folder_bytes(self._folder, self._disk) > self._disk
-        return "DiskLimit" if full else None
+    def disk_limit_at_end(self) -> str | None:
+        return "DiskLimit" if self._disk and self._disk.is_over(at_end=True) else None
 
     def _process_limit(self) -> str | None:
         with contextlib.suppress(psutil.Error):

@@ -38,15 +38,15 @@ class TeamRunner:
     tools_for: Callable[[str, Stop], list[Function]]
     transfers: int = 0
 
-    def answer(self, speaker: str, first_code: str | None = None) -> ev.Answer:
+    def answer(self, speaker: str, first_code: str | None = None, first_number: int = 1) -> ev.Answer:
         """Works on the conversation's last message, handing on until somebody answers."""
         while True:
             span = self._open(speaker, self.run.stop)
-            result = self._agent(span, self.sandbox).work({}, first_code)
+            result = self._agent(span, self.sandbox).work({}, first_code, first_number)
             if result.answer:
                 self._close(span, result.answer)
                 return result.answer
-            speaker, first_code = self._hand_over(span, result), None
+            speaker, first_code, first_number = self._hand_over(span, result), None, 1
 
     def run_cell(self, speaker: str, code: str) -> ev.RunEnd:
         span = self._open(speaker, self.run.stop)
@@ -130,7 +130,7 @@ class TeamRunner:
             variables = ", ".join(f"{key} = {describe(value)}" for key, value in values.items())
             task = prompt_for(False).say("given", task=task, variables=variables)
         span = self._open(name, stop, span=caller.span.started.seq, step=caller.id, task=task)
-        with tempfile.TemporaryDirectory(dir=self.run.files.root, ignore_cleanup_errors=True) as states:
+        with tempfile.TemporaryDirectory(dir=self.run.files.scratch, ignore_cleanup_errors=True) as states:
             sandbox = self.run.sandboxes.open(self.run.files.work.root, Path(states))
             try:
                 result = self._agent(span, sandbox).work(values)

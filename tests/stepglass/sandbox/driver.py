@@ -1,18 +1,36 @@
 """Plays the agent loop's part."""
 
+import json
 import time
 
+from stepglass.core.types import SavedStep
 from stepglass.sandbox.contract import Step
 from stepglass_tools.base.stop import Stop
+
+
+class FileJournal:
+    """Outlasts its process, as a conversation's log does."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def steps(self):
+        rows = map(json.loads, self.path.read_text().splitlines() if self.path.exists() else [])
+        return [SavedStep(key, f"step {key}", (), *rest) for key, *rest in rows]
+
+    def record(self, key, checkpoint, replaced, problem):
+        with self.path.open("a") as file:
+            file.write(json.dumps([key, checkpoint, problem]) + "\n")
 
 
 class Driver:
     def __init__(self, host, root):
         self.folder, self.states = root / "folder", root / "states"
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.sandbox = host.open(self.folder, self.states)
+        self.journal = FileJournal(root / "journal")
+        self.sandbox = host.open(self.folder, self.states, self.journal)
         self.tools = {"echo": lambda value: value}
-        self.key = 0
+        self.key = len(self.journal.steps())
 
     def run(self, code, stop_on=None):
         """Presses Stop when `stop_on` is printed."""

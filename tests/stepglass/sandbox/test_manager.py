@@ -26,7 +26,7 @@ from tests.stepglass.sandbox.driver import Driver, eventually
 assert not {'numpy', 'pandas', 'smolagents'} & sys.modules.keys()
 box = Driver(SandboxManager(Limits(sandbox=sys.argv[1]), False), Path(sys.argv[2]))
 box.do('kept = 7')
-eventually((box.states / '1.state').exists)
+eventually(box.journal.steps)
 if not (copy := os.fork()):  # holds every pipe open, as ZeroGPU's does
     sys.stdin.read()
     os._exit(0)

@@ -1,12 +1,15 @@
 """Variables survive."""
 
 import errno
+import json
+import re
 import time
+from pathlib import Path
 
 import pytest
 
-from stepglass.sandbox.states import State, States, branch
-from tests.stepglass.sandbox.driver import eventually
+from stepglass.core.blobs import Blobs
+from stepglass.sandbox.checkpoints import Checkpoint, Checkpoints
 
 EVERYTHING = """
 import functools, enum, xml.dom.minidom, numpy as np, pandas as pd
@@ -88,7 +91,10 @@ def test_what_is_lost_is_named_and_the_rest_is_whole(box):
     outcome = box.do("final_answer([c, c[0] is b, b[1] is a])")
     assert outcome.answer == [[["b", ["a"]]] * 2, True, True]
     assert all(name in outcome.notice for name in ("lazy", "odd", "huge (too large"))
-    assert box.do("pass").notice == ""
+    assert box.do("odd = 1").notice == ""
+    box.sandbox.release()
+    notice = box.do("pass").notice
+    assert "lazy" in notice and "odd" not in notice
 
 
 def test_imported_names_come_back_as_the_modules_own(box):
@@ -115,29 +121,12 @@ def test_unchanged_large_values_are_stored_once(box):
     assert {path: path.stat().st_ino for path in box.states.glob("*.blob")} == blobs
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "monty"])
-def test_a_branch_starts_from_its_step(host_with, drive, tmp_path, sandbox):
-    host = host_with(sandbox=sandbox) if sandbox == "monty" else host_with()
-    box = drive(host)
-    for number in (1, 2, 3):
-        box.do(f"x = [{number}] * 50_000")
-    eventually((box.states / "3.state").exists)  # saved with no further call
-    assert branch(box.states, 2, tmp_path / "exact" / "states")
-    assert drive(host, "exact").answer("final_answer(x[0])") == 2
-    (box.states / "2.state").write_bytes(b"")
-    assert not branch(box.states, 2, tmp_path / "older" / "states")
-    assert drive(host, "older").answer("final_answer(x[0])") == 1
-    assert box.answer("final_answer(x[0])") == 3
-
-
-def test_oldest_states_give_way(tmp_path):
-    states = States(tmp_path, 10**6)
+def test_oldest_checkpoints_give_way(tmp_path):
+    store = Checkpoints(tmp_path, 10**6)
     for key in range(10):
-        states.add_chunk(f"{key:032}", bytes(300_000))
-        states.write(key, State("any", blobs=[f"{key:032}"]))
+        store.write(key, Checkpoint("any", blobs=[store.blobs.add(bytes([key]) * 300_000)]), 300_000, 0)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 10**6
-    assert branch(tmp_path, 8, tmp_path / "a")
-    assert not branch(tmp_path, 2, tmp_path / "b")
+    assert (tmp_path / "8.state").exists() and not (tmp_path / "2.state").exists()
 
 
 def test_a_full_disk_loses_nothing_live_and_is_told(box, monkeypatch):
@@ -146,7 +135,7 @@ def test_a_full_disk_loses_nothing_live_and_is_told(box, monkeypatch):
 
     box.do("x = 1")
     box.sandbox.preview("x")
-    monkeypatch.setattr(States, "_open_part", full)
+    monkeypatch.setattr(Blobs, "write", full)
     box.do("x = bytes(10**6)")
     assert box.answer("final_answer(len(x))") == 10**6
     box.sandbox.release()
@@ -170,3 +159,64 @@ def test_a_workbook_can_be_worked_on_after_each_rest(box):
     assert (
         box.answer("final_answer(openpyxl.load_workbook('a.xlsx').active.column_dimensions['A'].width)") == 30
     )
+
+
+RESTARTS = [json.loads(line) for line in Path(__file__).with_name("restarts.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("case", RESTARTS, ids=[case["id"] for case in RESTARTS])
+def test_a_new_process_gives_the_same_results(host, drive, case):
+    steady, restarted = drive(host, "steady"), drive(host, "restarted")
+    for box in (steady, restarted):
+        box.do(case["before"])
+    for _ in range(2):  # what was restored is saved again
+        restarted.sandbox.release()
+        outcome = restarted.do("pass")
+    for box in (steady, restarted):
+        box.do(case["after"])
+    assert restarted.printed == steady.printed != "" and outcome.new_process
+    assert re.findall(r"(\S+) \(", outcome.notice) in ([], ["writer"], ["odd"])
+
+
+def test_whatever_holds_a_value_that_does_not_load_is_named_and_never_half_there(box):
+    box.do(
+        "import numpy as np\nclass Odd:\n    def __setstate__(self, state): raise ValueError\n"
+        "odd = Odd(); odd.child = child = [odd]\nin_array = np.array([odd, 1])\n"
+        "closure = (lambda held: lambda: held)(odd)\nfine = Odd"
+    )
+    box.sandbox.release()
+    outcome = box.do("pass")
+    assert {variable.name for variable in outcome.variables} == {"Odd", "fine"}
+    assert all(f"{name} (ValueError" in outcome.notice for name in ("odd", "child", "in_array", "closure"))
+
+
+@pytest.mark.parametrize("large", ["np.arange(10**5)", "list(range(10**5))"])
+def test_a_damaged_value_is_named_costs_only_itself_and_can_be_saved_again(box, large):
+    box.do(f"import numpy as np\nlarge = {large}\nsmall = [1]\nboth = [small, small]")
+    box.sandbox.release()
+    blob = max(box.states.glob("*.blob"), key=lambda path: path.stat().st_size)
+    with blob.open("r+b") as file:
+        file.seek(8192)
+        file.write(bytes(4096))
+    outcome = box.do("final_answer([both, both[0] is small, 'large' in globals()])")
+    assert outcome.answer == [[[1], [1]], True, False] and outcome.notice.endswith(
+        ": large (its saved data is damaged)."
+    )
+    box.do(f"large = {large}")
+    box.sandbox.release()
+    assert box.answer("final_answer(int(sum(large)))") == 4999950000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "frame", ["np.ones((rows, 10))", "np.ones((rows, 20))[:, ::2]", "{'t': ['x' * 72] * rows}"]
+)
+def test_large_frames_come_back_after_a_step_passes_the_memory_limit(host_with, drive, frame):
+    box = drive(host_with(memory_mb=2048, saved_value_mb=512))
+    for name, megabytes in (("small", 196), ("large", 430)):
+        box.do(
+            f"import numpy as np, pandas as pd\nrows = {megabytes * 12_500}\n{name} = pd.DataFrame({frame})"
+        )
+    assert box.failure("held = []\nwhile True: held.append(np.ones(10**7))").kind == "MemoryLimit"
+    outcome = box.do("final_answer([len(small), len(large)])")
+    assert (outcome.answer, outcome.notice) == ([2_450_000, 5_375_000], "")

@@ -52,6 +52,7 @@ rejected: The user refused to run that code. Find another way, or ask them with 
 edited: The user changed your code before it ran; it stands above as it ran.
 stopped: The user stopped this step.
 unfinished: That step was cut off, and its result is unknown.
+new_process: This ran in a new Python process, with your variables restored. State inside libraries may have been reset.
 resumed: Go on with the task.
 cell: |-
   I ran this myself, with your variables:

@@ -40,13 +40,15 @@ class RemoteConversation(Conversation):
         self.feed.watch(partial(_drop_keys_at_end, self._retries))
 
     def recover(self, access: Access | None = None) -> None:
-        if self.busy:
-            self._call("recover", access)
+        if self.node is None:
+            self.feed.catch_up(self._services.store.load(self.id, len(self.feed.events)))
+            if self.busy:
+                self._call("recover", access)
 
     def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
         settings = self._services.settings
         check_message(text, files, settings.message_chars, settings.upload_mb)
-        with tempfile.TemporaryDirectory(dir=self.files.root) as shared:
+        with tempfile.TemporaryDirectory(dir=self.files.scratch) as shared:
             copies = [Path(shutil.copy(path, tempfile.mkdtemp(dir=shared))) for path in files]
             return self._start("ask", text, copies, access)
 
@@ -56,10 +58,14 @@ class RemoteConversation(Conversation):
     def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
         return self._start("run_cell", code, access)
 
-    def stop(self) -> None:
+    @property
+    def has_worker(self) -> bool:
+        return self.node is not None
+
+    def stop(self, shutting_down: bool = False) -> None:
         self._stopped = True
         if self.busy and (node := self.node):
-            node.call.remote(self.id, len(self.feed.events), "stop", ())
+            node.call.remote(self.id, len(self.feed.events), "stop", (shutting_down,))
 
     def decide(self, decision: ev.Decided) -> None:
         self._call("decide", decision)

@@ -32,6 +32,7 @@ def _launch(function: str, **options: Any) -> "subprocess.Popen[bytes]":
     needed = ("LD_LIBRARY_PATH", "SYSTEMROOT", "TZ")
     environment = {name: os.environ[name] for name in needed if name in os.environ} | {
         "LANG": "C.UTF-8",
+        "PYTHONHASHSEED": "0",  # so that a set keeps its order over a restart
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": str(platformdirs.user_cache_path("stepglass") / "matplotlib"),
         # One thread, so that forking and confining are sound, and little idle address space.
@@ -50,7 +51,7 @@ def _launch(function: str, **options: Any) -> "subprocess.Popen[bytes]":
     )
     # A Windows virtual environment's python.exe is a launcher, whose id is not the interpreter's.
     python = vars(sys)["_base_executable"] if os.name == "nt" else sys.executable
-    command = [python, "-I", "-X", "utf8", "-c", code, paths]
+    command = [python, "-s", "-P", "-X", "utf8", "-c", code, paths]
     return subprocess.Popen(
         command,
         env=environment,

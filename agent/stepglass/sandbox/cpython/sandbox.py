@@ -4,17 +4,21 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from pickle import PickleBuffer
 from typing import Any
 
-from stepglass.sandbox.base import TICK, BaseSandbox, Listing, Unloadable
-from stepglass.sandbox.contract import MB, Outcome, Step, View
+from stepglass.core.blobs import CHUNK
+from stepglass.sandbox.base import TICK, BaseSandbox, Lost, Unloadable
+from stepglass.sandbox.checkpoints import BLOCK, Checkpoint
+from stepglass.sandbox.contract import MB, Journal, Outcome, Step, View
 from stepglass.sandbox.cpython.process import Process
 from stepglass.sandbox.cpython.step import BROKEN, CPythonStep
 from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.protocol.views import checked, view_from
-from stepglass.sandbox.states import State, States
 from stepglass_tools.base.stop import Stop
 
 PREVIEW_SECONDS = 10
@@ -27,12 +31,22 @@ class CPythonSandbox(BaseSandbox):
     _process: Process
 
     def __init__(
-        self, start: Callable[[], Process], folder: Path, states: States, limits: Mapping[str, Any]
+        self,
+        start: Callable[[], Process],
+        folder: Path,
+        states: Path,
+        journal: Journal | None,
+        limits: Mapping[str, Any],
     ) -> None:
-        super().__init__(folder, states, limits)
+        super().__init__(folder, states, journal, limits)
         self._start = start
         self._patience = max(limits["step_seconds"], HOUSEKEEPING_SECONDS)
         self._ender: weakref.finalize[[], CPythonSandbox] | None = None
+        self._stored: list[str] = []  # the blobs that the worker need not send again
+
+    @property
+    def has_worker(self) -> bool:
+        return bool(self._ender and self._ender.alive)
 
     def _messages(self, seconds: float, stop: Stop) -> Iterator[list[Any]]:
         """What the worker says outside a step."""
@@ -53,33 +67,34 @@ class CPythonSandbox(BaseSandbox):
         if self._ender:
             self._ender()
 
-    def _begin(self, state: State, stop: Stop) -> list[str]:
+    def _begin(self, checkpoint: Checkpoint, stop: Stop) -> Lost:
         process = self._process = self._start()
         self._ender = weakref.finalize(self, process.end_soon)
         self._ender.atexit = False
-        if not state.index:
-            return []
-        threading.Thread(target=self._send_state, args=(process, state), daemon=True).start()
+        self._stored = []
+        if not checkpoint.index:
+            return {}
+        threading.Thread(target=self._send, args=(process, checkpoint, self._stored), daemon=True).start()
         try:
-            return [name[:200] for name in checked(list[str], next(self._messages(self._patience, stop))[1])]
+            return _lost(next(self._messages(self._patience, stop))[1])
         except MALFORMED as error:
             raise Unloadable from error
 
-    def _send_state(self, process: Process, state: State) -> None:
-        try:
-            for name in state.blobs:
-                size = (path := self._states.blob(name)).stat().st_size
-                with path.open("rb") as file:
-                    for offset in range(0, size, MB):
-                        process.send(wire.pack(["blob", name, size, offset, PickleBuffer(file.read(MB))]))
-            process.send(wire.pack(["restore", state.index, state.version]))
-        except OSError:
-            process.signal("SIGKILL")
+    def _send(self, process: Process, checkpoint: Checkpoint, intact: list[str]) -> None:
+        """The worker gets each blob as it is read, and then the names of those whose hash was right."""
+        blobs = self._checkpoints.blobs
+        for name in checkpoint.blobs:
+            with suppress(OSError):
+                size = blobs.path(name).stat().st_size
+                for number, chunk in enumerate(blobs.read(name)):
+                    process.send(wire.pack(["blob", name, size, number * CHUNK, PickleBuffer(chunk)]))
+                intact.append(name)
+        process.send(wire.pack(["restore", checkpoint.index, checkpoint.version, intact]))
 
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
-        running = CPythonStep(self._process, step, self._folder, self._limits)
+        running = CPythonStep(self._process, step, self._disk, self._limits)
         self._process.post(
-            ["run", step.key, step.code, dict(step.signatures), step.taken_names, values, self._state.blobs]
+            ["run", step.key, step.code, dict(step.signatures), step.taken_names, values, self._stored]
         )
         return running.follow(), running.finished
 
@@ -92,24 +107,44 @@ class CPythonSandbox(BaseSandbox):
         except MALFORMED as error:
             raise OSError from error
 
-    def _collect(self, key: int, listing: Listing) -> State:
+    def _collect(self, listing: list[list[str]]) -> tuple[Checkpoint, int]:
+        ending: list[Any] = []
+        received = 0
+
+        def chunks() -> Iterator[list[Any]]:
+            nonlocal received
+            for message in self._messages(self._patience, Stop()):
+                if message[0] != "blob":
+                    return ending.extend(message)
+                received += max(len(message[2]), BLOCK)
+                if received > 2 * self._limits["saved_states_mb"] * MB:
+                    raise wire.ProtocolError("too much to save")
+                yield message
+
         trouble: OSError | None = None  # a full disk is no reason to lose the worker, so hear it out
         try:
-            messages = self._messages(self._patience, Stop())
-            while (message := next(messages))[0] == "blob":
+            for _, messages in groupby(chunks(), itemgetter(1)):
                 try:
                     if not trouble:
-                        self._states.add_chunk(*message[1:])
+                        self._checkpoints.blobs.write(message[2] for message in messages)
+                except TimeoutError:
+                    raise
                 except OSError as error:
                     trouble = error
             self._process.signal("SIGSTOP")  # no code runs between steps
-            if trouble:
-                raise trouble
-            blobs, skipped = checked(tuple[list[str], dict[str, str]], message[2:])
-            skipped = {name[:100]: why[:100] for name, why in skipped.items()}
-            state = State(self.kind, message[1].tobytes(), list(dict.fromkeys(blobs)), skipped, listing)
-            self._states.write(key, state)
+            index, blobs, skipped = ending[1].tobytes(), checked(list[str], ending[2]), _lost(ending[3])
         except MALFORMED as error:
             self._process.end()
             raise OSError("the Python process failed while saving") from error
-        return state
+        if trouble:
+            raise trouble
+        self._stored = list(dict.fromkeys(blobs))
+        return Checkpoint(self.kind, index, self._stored, skipped, listing), received
+
+    def _forget_stored(self) -> None:
+        super()._forget_stored()
+        self._stored = []
+
+
+def _lost(data: Any) -> Lost:
+    return {name[:100]: why[:100] for name, why in checked(dict[str, str], data).items()}

@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from stepglass.core.types import Failure, Variable
 from stepglass.sandbox.contract import MB, Outcome, Step
 from stepglass.sandbox.cpython.process import Process, cause_of_death
+from stepglass.sandbox.disk import DiskUsage
 from stepglass.sandbox.effects import TRANSFER, WRITE_SECONDS, OutputBuffer, call_tool, transfer_target
 from stepglass.sandbox.failures import OverLimit, over
 from stepglass.sandbox.protocol import wire
@@ -37,11 +37,11 @@ def failure_of(error: Exception, process: Process, limits: Mapping[str, Any]) ->
 
 
 class CPythonStep:
-    def __init__(self, process: Process, step: Step, folder: Path, limits: Mapping[str, Any]) -> None:
+    def __init__(self, process: Process, step: Step, disk: DiskUsage, limits: Mapping[str, Any]) -> None:
         self.finished = False  # the worker came through, and is saving its state
         self._process, self._step, self._limits = process, step, limits
         self._log = OutputBuffer(step.write, limits["output_mb"] * MB)
-        self._watchdog = Watchdog(process.pid, folder, limits, limits["step_seconds"])
+        self._watchdog = Watchdog(process.pid, disk, limits, limits["step_seconds"])
         self._outcome = Outcome()
         self._accepted: str | None = None
         self._calls: set[int] = set()
@@ -121,7 +121,11 @@ class CPythonStep:
         return False
 
     def _finish(self, failure: Failure | None, variables: tuple[Variable, ...], spoiled: bool) -> None:
-        if kind := "OutputLimit" if self._log.room < 0 else not failure and self._watchdog.disk_limit():
+        if (
+            kind := "OutputLimit"
+            if self._log.room < 0
+            else not failure and self._watchdog.disk_limit_at_end()
+        ):
             self._fail(over(kind, self._limits))
         self._fail(failure)
         self._outcome = replace(self._outcome, variables=variables)

@@ -16,8 +16,9 @@ import psutil
 from pydantic_monty import Monty, MontyCrashedError, MontyError, MountDir
 
 from stepglass.core.types import Failure, Text, Variable
-from stepglass.sandbox.base import BaseSandbox, Listing, Unloadable
-from stepglass.sandbox.contract import MB, Opaque, Outcome, Step, View
+from stepglass.sandbox.base import BaseSandbox, Lost, Unloadable
+from stepglass.sandbox.checkpoints import Checkpoint
+from stepglass.sandbox.contract import MB, Journal, Opaque, Outcome, Step, View
 from stepglass.sandbox.effects import WRITE_SECONDS
 from stepglass.sandbox.failures import OverLimit, over
 from stepglass.sandbox.monty.convert import inward, mount_point, outward
@@ -26,7 +27,6 @@ from stepglass.sandbox.monty.rewrite import rewritten
 from stepglass.sandbox.monty.step import MontyStep
 from stepglass.sandbox.protocol.views import checked
 from stepglass.sandbox.protocol.wire import ProtocolError
-from stepglass.sandbox.states import State, States
 from stepglass.sandbox.worker.explain import syntax_failure
 from stepglass_tools.base.stop import Stop
 
@@ -94,20 +94,29 @@ class MontySandbox(BaseSandbox):
     _monty: MontyProcess
 
     def __init__(
-        self, watch: Callable[[int], None], folder: Path, states: States, limits: Mapping[str, Any]
+        self,
+        watch: Callable[[int], None],
+        folder: Path,
+        states: Path,
+        journal: Journal | None,
+        limits: Mapping[str, Any],
     ) -> None:
-        super().__init__(folder, states, limits)
+        super().__init__(folder, states, journal, limits)
         self._watch = watch
         self._ender: weakref.finalize[[], MontySandbox] | None = None
 
+    @property
+    def has_worker(self) -> bool:
+        return bool(self._ender and self._ender.alive)
+
     def _wake(self) -> bool:
-        return bool(self._ender and self._ender.alive and self._monty.alive())
+        return self.has_worker and self._monty.alive()
 
     def _end(self) -> None:
         if self._ender:
             self._ender()
 
-    def _begin(self, state: State, stop: Stop) -> list[str]:
+    def _begin(self, checkpoint: Checkpoint, stop: Stop) -> Lost:
         try:
             monty = self._monty = MontyProcess(self._folder, self._limits)
         except (MontyError, RuntimeError, TypeError, ValueError, psutil.Error) as error:
@@ -115,25 +124,25 @@ class MontySandbox(BaseSandbox):
         self._ender = weakref.finalize(self, monty.end)
         self._ender.atexit = False
         self._watch(monty.process.pid)
-        if not state.index:
+        if not checkpoint.index:
             monty.feed(_prelude())
-            return []
-        loading = monty.start(lambda: monty.session.load_session(state.index))
+            return {}
+        loading = monty.start(lambda: monty.session.load_session(checkpoint.index))
         while not wait([loading], WRITE_SECONDS).done:
             stop.check()
         if loading.exception():
             raise Unloadable from loading.exception()
-        return []
+        return {}
 
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
         monty = self._monty
-        running = MontyStep(step, monty.process.pid, self._folder, self._limits)
+        running = MontyStep(step, monty.process.pid, self._folder, self._disk, self._limits)
         work = monty.start(lambda: self._feed(monty, step, values, running))
         outcome, sound, kind = Outcome(stopped=True), False, None
         try:
             while not step.stop.is_set() and not kind:
                 done = wait([work], WRITE_SECONDS).done
-                kind = running.limit_passed() or (running.watchdog.disk_limit() if done else None)
+                kind = running.limit_passed() or (running.watchdog.disk_limit_at_end() if done else None)
                 if kind:
                     outcome = Outcome(over(kind, self._limits))
                 elif done:
@@ -192,16 +201,14 @@ class MontySandbox(BaseSandbox):
             raise OSError from error
         return [Text(text if isinstance(text, str) else f"There is no variable {name}.", "plain")]
 
-    def _collect(self, key: int, listing: Listing) -> State:
-        state = State(self.kind, variables=listing)
+    def _collect(self, listing: list[list[str]]) -> tuple[Checkpoint, int]:
         try:
             dump = self._monty.session.dump()
         except (MontyError, RuntimeError):
             dump = b""
+        checkpoint = Checkpoint(self.kind, dump, variables=listing)
         fits = 0 < len(dump) <= self._limits["saved_value_mb"] * MB
-        state = replace(state, index=dump) if fits else state.given_up("too large to save together")
-        self._states.write(key, state)
-        return state
+        return checkpoint if fits else checkpoint.given_up("too large to save together"), 0
 
 
 def _names(mapping: Mapping[str, Any]) -> list[str]:

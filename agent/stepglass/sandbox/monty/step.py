@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from stepglass.sandbox.answer import render
 from stepglass.sandbox.contract import MB, Outcome, Step
 from stepglass.sandbox.cpython.step import GRACE_SECONDS
+from stepglass.sandbox.disk import DiskUsage
 from stepglass.sandbox.effects import TRANSFER, OutputBuffer, call_tool, transfer_target
 from stepglass.sandbox.failures import OverLimit
 from stepglass.sandbox.hints import NO_INPUT
@@ -25,11 +26,13 @@ MOST_ITEMS = 10_000
 
 
 class MontyStep:
-    def __init__(self, step: Step, pid: int, folder: Path, limits: Mapping[str, Any]) -> None:
+    def __init__(
+        self, step: Step, pid: int, folder: Path, disk: DiskUsage, limits: Mapping[str, Any]
+    ) -> None:
         self.outcome = Outcome()
         self.tool_errors: set[str] = set()
         self.over: OverLimit | None = None
-        self.watchdog = Watchdog(pid, folder, limits, limits["step_seconds"])
+        self.watchdog = Watchdog(pid, disk, limits, limits["step_seconds"])
         self._step, self._folder, self._limits = step, folder, limits
         self._log = OutputBuffer(step.write, limits["output_mb"] * MB)
         self._logging = threading.Lock()

@@ -43,8 +43,7 @@ def execute(code: str, filename: str, namespace: dict[str, Any], imports: Import
     remember(filename, code)
     tree = ast.parse(code, filename)
     _protect_ending(tree)
-    for node in tree.body:
-        imports.note(node)
+    imports.note(tree)
     last = None
     if tree.body and isinstance(ending := tree.body[-1], ast.Expr):
         tree.body.pop()

@@ -21,10 +21,10 @@ from stepglass.sandbox.failures import OverLimit
 from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.protocol.views import as_data, rendering_as_data
 from stepglass.sandbox.show import figure_of, shown
-from stepglass.sandbox.worker import cell, notebook, snapshot
+from stepglass.sandbox.worker import cell, notebook, process_state, snapshot
 from stepglass.sandbox.worker.channel import Halt, ServerChannel, ToolProxy
 from stepglass.sandbox.worker.explain import explain
-from stepglass.sandbox.worker.imports import Imports
+from stepglass.sandbox.worker.imports import Imports, ModuleWatch
 from stepglass.sandbox.worker.restore import restore
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
@@ -91,7 +91,8 @@ class Worker:
         sys.modules["__main__"] = main = ModuleType("__main__")
         self.namespace = vars(main)
         self.namespace["__builtins__"] = self.builtins
-        self.imports = Imports()
+        self.imports, self.modules = Imports(), ModuleWatch(folder)
+        process_state.note_start(folder)
         self.blobs: dict[str, bytearray] = {}
         self.saver = snapshot.Saver(limits["saved_value_mb"] * MB, limits["saved_states_mb"] * MB)
         self.streams = sys.stdout, sys.stderr
@@ -124,9 +125,9 @@ class Worker:
             self.blobs[name] = bytearray(size)
         self.blobs[name][offset : offset + len(data)] = data
 
-    def on_restore(self, index: bytes, version: int) -> None:
-        blobs, self.blobs = self.blobs, {}
-        self.imports, lost = restore(index, version, blobs, self.namespace)
+    def on_restore(self, index: bytes, version: int, intact: list[str]) -> None:
+        blobs, self.blobs = {name: self.blobs[name] for name in intact}, {}
+        self.imports, lost = restore(index, version, blobs, self.namespace, self.folder)
         self.channel.send("restored", lost)
 
     def on_preview(self, name: str) -> None:
@@ -160,12 +161,15 @@ class Worker:
         spoiled = bool(failure and failure.kind == "MemoryLimit") or self.streams[0].closed
         if self.channel.halted and not self.ended:
             spoiled |= not _wound_down(set(threading.enumerate()) - before)
-        borrowed = self.imports.borrowed(self.namespace, self.folder)
+        modules = self.modules.own(self.imports)
+        borrowed = self.imports.borrowed(self.namespace, modules)
         own = {name: value for name, value in list(self.namespace.items()) if name not in borrowed}
         listing = [vars(variable) for variable in variables.listed(own)]
         self.channel.send("done", failure and vars(failure), listing, spoiled)
         if not spoiled:
-            self._send_state(self.saver.save(self.namespace, self.imports, borrowed), set(stored))
+            self._send_state(
+                self.saver.save(self.namespace, self.imports, borrowed, modules, self.folder), set(stored)
+            )
 
     def _offer(self, signatures: dict[str, str]) -> None:
         """Tools are builtins of the code alone, so its variables hide them and never mix with them."""
@@ -217,8 +221,8 @@ class Worker:
         raise Halt
 
     def _send_state(self, saved: snapshot.Snapshot, stored: set[str]) -> None:
-        for name, data in saved.blobs.items():
-            if name not in stored:
+        for name in saved.blobs.keys() - stored:
+            for data in (memoryview(chunk).cast("B") for chunk in saved.blobs[name]):
                 for offset in range(0, len(data), MB):
                     self.channel.send("blob", name, PickleBuffer(data[offset : offset + MB]))
         self.channel.send("saved", PickleBuffer(saved.index), list(saved.blobs), saved.skipped)

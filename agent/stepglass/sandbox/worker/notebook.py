@@ -14,6 +14,7 @@ from stepglass.core.types import Table
 from stepglass.sandbox.hints import NO_INPUT
 from stepglass.sandbox.protocol.views import as_data
 from stepglass.sandbox.show import figure_of, from_bundle, is_a, is_blank, shown
+from stepglass.sandbox.worker import process_state
 from stepglass.sandbox.worker.channel import ServerChannel
 
 CJK_FONT = "Noto Sans CJK JP"
@@ -147,3 +148,4 @@ def prepare() -> None:
     sys.meta_path.insert(0, _DisplayFinder())
     os.environ["PLOTLY_RENDERER"] = "plotly_mimetype"
     sys.breakpointhook = lambda *_, **__: None
+    process_state.prepare()

@@ -13,17 +13,18 @@ import marshal
 import pickle
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
-from types import CellType, CodeType, FunctionType
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
-import xxhash
 
+from stepglass.core.blobs import digest
 from stepglass.sandbox.contract import MB
 from stepglass.sandbox.variables import CONTAINERS
-from stepglass.sandbox.worker import cell
-from stepglass.sandbox.worker.imports import Borrowed, Imports
+from stepglass.sandbox.worker import cell, process_state, shared_arrays
+from stepglass.sandbox.worker.imports import Borrowed, Imports, Place, attributes
 
 BLOB_BYTES = 32 * 1024
 LONG = 10_000
@@ -32,14 +33,19 @@ MODULE_NAMES = {"__builtins__", "__name__", "__doc__", "__package__", "__loader_
 MODULE_NAMES |= {"__annotations__", "__warningregistry__"}
 CachedFunction = type(functools.cache(len))
 Piece = bytes | str  # the bytes themselves, or a blob's name
+NO_MEMORY = "there was no memory left to save it"
 
 
 class _TooLarge(BaseException):
     pass
 
 
-def _function(code: Any, closure: Any) -> FunctionType:
-    return FunctionType(code, vars(sys.modules["__main__"]), closure=closure)
+def _function(code: Any, closure: Any, module: str = "__main__") -> FunctionType:
+    return FunctionType(code, vars(sys.modules[module]), closure=closure)
+
+
+def _module(name: str) -> ModuleType:
+    return sys.modules[name]
 
 
 def _code(version: bytes, data: bytes) -> CodeType:
@@ -75,7 +81,9 @@ def _closed_file(name: object) -> io.StringIO:
 class _Pickler(cloudpickle.Pickler):
     """Collects what it writes. The code's functions keep the live namespace, not a copy of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, own: Collection[str], views: dict[int, tuple[Any, ...]]) -> None:
+        self._homes = {id(vars(sys.modules[name])): name for name in ("__main__", *own)}
+        self._views = views
         self.chunks: list[Any] = []
         self.buffers: list[memoryview] = []
         self.room = 0.0
@@ -98,26 +106,39 @@ class _Pickler(cloudpickle.Pickler):
             self.buffers.append(raw)
         return len(raw) < BLOB_BYTES
 
-    def take(self, value: Any, room: float) -> tuple[bytes, list[memoryview]]:
+    def take(self, value: Any, room: float) -> tuple[list[Any], list[memoryview]]:
         self.chunks, self.buffers, self.room = [], [], room
         self.dump(value)
-        return b"".join(self.chunks), self.buffers
+        return self.chunks, self.buffers
+
+    def mark(self) -> bytes:
+        """A pickle that ends by fetching the newest number of the memo, for a reader that has lost count."""
+        fresh: list[None] = []
+        return b"".join(self.take([fresh, fresh], BLOB_BYTES)[0])
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
-        if kind is FunctionType and value.__globals__ is vars(sys.modules["__main__"]):
+        if id(value) in self._views:
+            return shared_arrays.view, self._views[id(value)]
+        if shared_arrays.copies_on_write(value):
+            return _blank, (kind,), value.__getstate__(), None, None, shared_arrays.set_frame
+        if kind is ModuleType and id(vars(value)) in self._homes:
+            return _module, (self._homes[id(vars(value))],)
+        if kind.__name__ == "memmap":  # it would come back cut off from its file
+            raise TypeError("a mapped file")
+        if kind is FunctionType and (home := self._homes.get(id(value.__globals__))):
             filename = value.__code__.co_filename
             if filename.startswith(cell.PREFIX):
                 self.sources[filename] = "".join(linecache.getlines(filename))[:-1]
             fields = {f"__{name}__": getattr(value, f"__{name}__") for name in FUNCTION_FIELDS}
-            return _function, (value.__code__, value.__closure__), fields, None, None, _set_fields
+            return _function, (value.__code__, value.__closure__, home), fields, None, None, _set_fields
         if kind is CodeType:  # cloudpickle would drop the file name, by which tracebacks know the step
             return _code, (importlib.util.MAGIC_NUMBER, marshal.dumps(value))
         if kind is CellType:
             with contextlib.suppress(ValueError):  # it is empty
                 return _cell, (), {"cell_contents": value.cell_contents}, None, None, _set_fields
             return _cell, ()
-        if kind is CachedFunction and value.__module__ == "__main__":
+        if kind is CachedFunction and value.__module__ in self._homes.values():
             return _cached, (value.__wrapped__, value.cache_parameters())
         if kind.__reduce__ is defaultdict.__reduce__ and kind is not defaultdict:
             # Its own way drops a subclass's attributes, which breaks an openpyxl sheet.
@@ -134,7 +155,7 @@ class _Pickler(cloudpickle.Pickler):
 @dataclass
 class Snapshot:
     index: bytes = b""
-    blobs: dict[str, memoryview] = field(default_factory=dict)
+    blobs: dict[str, list[Any]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # name: why
 
 
@@ -150,15 +171,29 @@ class Saver:
         self._refused: set[str] = set()
         self._marks: dict[str, tuple[int, int] | None] = {}
         self._too_large = f"too large to save; the cap is {value_bytes / MB:g} MB"
+        self._too_many = f"all variables together pass the cap of {all_bytes / MB:g} MB"
 
-    def save(self, namespace: dict[str, Any], imports: Imports, borrowed: Borrowed) -> Snapshot:
-        own = {name: value for name, value in list(namespace.items()) if name not in MODULE_NAMES}
-        extras = list(own), imports, borrowed
-        own = {name: value for name, value in own.items() if name not in borrowed}
+    def save(
+        self,
+        namespace: dict[str, Any],
+        imports: Imports,
+        borrowed: Borrowed,
+        modules: dict[str, Place],
+        folder: str,
+    ) -> Snapshot:
+        variables = {name: value for name, value in list(namespace.items()) if name not in MODULE_NAMES}
+        extras = list(variables), replace(imports, modules=set()), borrowed, modules, folder
+        settings, unreadable = process_state.current()
+        own = attributes(modules) | {name: value for name, value in variables.items() if name not in borrowed}
+        views = shared_arrays.views_among(own.values())
+        own |= imports.patches(namespace, borrowed, modules) | settings
+        for name in modules:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+        new_pickler = functools.partial(_Pickler, modules, views)
         # A pickle's bytes depend on what went before it, so large values go first and keep their order.
         order = dict.fromkeys([*(name for name in self._large if name in own), *own])
         # Finding again that a value is too large takes as long as saving the largest.
-        skipped = {
+        skipped = unreadable | {
             name: self._too_large
             for name, mark in self._marks.items()
             if mark and _mark(own.get(name)) == mark
@@ -167,9 +202,13 @@ class Saver:
         suspects = self._refused & own.keys() - skipped.keys()
         for attempt in range(len(own) + 1):
             for name in suspects:
-                self._try(_Pickler(), name, own[name], self._value_bytes, skipped)
+                self._try(new_pickler(), name, own[name], self._value_bytes, skipped)
             snapshot = self._together(
-                {name: own[name] for name in order if name not in skipped}, skipped, extras
+                {name: own[name] for name in order if name not in skipped},
+                skipped,
+                extras,
+                new_pickler(),
+                imports.modules,
             )
             if snapshot:
                 break
@@ -182,33 +221,47 @@ class Saver:
     def _try(self, pickler: _Pickler, name: str, value: Any, room: float, skipped: dict[str, str]) -> Any:
         try:
             return pickler.take(value, room)
-        except (_TooLarge, MemoryError):
-            skipped[name] = self._too_large
+        except _TooLarge:
+            skipped[name] = self._too_large if room >= self._value_bytes else self._too_many
+        except MemoryError:
+            skipped[name] = NO_MEMORY
         except BaseException:
             skipped[name] = type(value).__name__
         return None
 
     def _together(
-        self, values: dict[str, Any], skipped: dict[str, str], extras: tuple[Any, ...]
+        self,
+        values: dict[str, Any],
+        skipped: dict[str, str],
+        extras: tuple[Any, ...],
+        pickler: _Pickler,
+        libraries: set[str],
     ) -> Snapshot | None:
-        snapshot, pickler = Snapshot(skipped=skipped), _Pickler()
+        snapshot = Snapshot(skipped=skipped)
         left = self._all_bytes
 
-        def piece(data: bytes | memoryview) -> Piece:
-            if len(data) < BLOB_BYTES:
-                return bytes(data)
-            name = xxhash.xxh3_128_hexdigest(data)
-            snapshot.blobs[name] = memoryview(data)
+        def piece(chunks: list[Any]) -> Piece:
+            if _size(chunks) < BLOB_BYTES:
+                return b"".join(chunks)
+            snapshot.blobs[name := digest(chunks)] = chunks
             return name
 
-        entries = []
+        entries: list[tuple[str | None, Piece, list[Piece]]] = []
         for name, value in values.items():
             taken = self._try(pickler, name, value, min(self._value_bytes, left), skipped)
             if not taken:
                 return None
-            stream, buffers = taken
-            left -= len(stream) + sum(map(len, buffers))
-            entries.append((name, piece(stream), [piece(buffer) for buffer in buffers]))
-        self._large = [name for name, stream, _ in entries if isinstance(stream, str)]
-        snapshot.index = pickle.dumps((entries, pickler.sources, *extras))
+            chunks, buffers = taken
+            left -= _size(chunks) + _size(buffers)
+            entries.append((name, stream := piece(chunks), [piece([buffer]) for buffer in buffers]))
+            if isinstance(stream, str):
+                entries.append((None, pickler.mark(), []))
+        self._large = [name for name, stream, _ in entries if name and isinstance(stream, str)]
+        # The libraries may be thousands, and seldom change.
+        imported = piece(["\n".join(sorted(libraries)).encode()])
+        snapshot.index = pickle.dumps((entries, pickler.sources, *extras, imported))
         return snapshot
+
+
+def _size(chunks: list[Any]) -> int:
+    return sum(memoryview(chunk).nbytes for chunk in chunks)

@@ -7,7 +7,7 @@ from typing import Any
 from stepglass.sandbox import variables
 from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.worker import cell, notebook, snapshot
-from stepglass.sandbox.worker.imports import Imports
+from stepglass.sandbox.worker.imports import Imports, ModuleWatch
 
 PAGE = b"<title>A</title><p>Text</p><table><tr><th>a<th>b<tr><td>one<td>1,000<tr><td>two<td>2.5</table>"
 
@@ -18,7 +18,8 @@ def warm_up(job: str) -> None:
         cell.execute("import os\nx = [len(str(1))]\nf'{x}'", "<rehearsal>", namespace, Imports())
         notebook.show_figures()
         wire.pack([vars(variable) for variable in variables.listed(namespace)])
-        snapshot.Saver(len(PAGE), len(PAGE)).save(namespace, Imports(), {})
+        snapshot.Saver(len(PAGE), len(PAGE)).save(namespace, Imports(), {}, {}, "")
+        ModuleWatch("/").own(Imports())
     elif parser := sys.modules.get("stepglass_tools.formats.parse"):
         with contextlib.suppress(Exception):  # the real call reports what is wrong
             wire.pack(parser.parse(PAGE, "a.html"))

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
+from stepglass.core.file_versions import earlier_versions
 from stepglass.core.files import media_type
 from stepglass.core.projections import file_size
 from stepglass.core.references import file_for
@@ -136,18 +137,38 @@ def routes(policy: AccessPolicy) -> APIRouter:
 
     @router.get("/{id}/files")
     def files(conversation: Owned) -> list[dict[str, Any]]:
-        work, found = conversation.files.work, []
+        work = conversation.files.work
+        found: dict[str, dict[str, Any]] = {}
         for name in work.names():
             with suppress(ToolError, OSError):  # running code may delete it meanwhile
                 size = file_size(work.find(name).stat().st_size)
-                found.append(
-                    {
-                        "name": name.encode(errors="replace").decode(),
-                        "size": size,
-                        "url": file_url(conversation, name),
-                    }
+                found[name] = {
+                    "name": name.encode(errors="replace").decode(),
+                    "size": size,
+                    "url": file_url(conversation, name),
+                }
+        for name, versions in earlier_versions(conversation.feed.events[:], conversation.files).items():
+            if versions and not (work.root / name).exists():
+                found[name] = {"name": name, "size": "deleted"}
+            if name in found:
+                url = f"stepglass/{conversation.id}/version?name={quote(name)}&seq="
+                found[name]["versions"] = [
+                    {"label": one.label, "size": file_size(one.size), "url": f"{url}{one.seq}"}
+                    for one in versions
+                ]
+        return list(found.values())
+
+    @router.get("/{id}/version")
+    def version(conversation: Owned, name: str, seq: int) -> FileResponse:
+        for one in earlier_versions(conversation.feed.events[:], conversation.files).get(name, ()):
+            if one.seq == seq and (not one.blob or conversation.files.blobs.is_intact(one.blob)):
+                return FileResponse(
+                    one.path,
+                    headers=INERT,
+                    filename=name.rpartition("/")[2],
+                    media_type="application/octet-stream",
                 )
-        return found
+        raise Refused("That version is no longer saved.")
 
     @router.get("/{id}/preview/file")
     def file_preview(conversation: Owned, name: str) -> str:

@@ -33,20 +33,26 @@ class BenchView {
       old.delete(entry.name);
       const detail = [entry.type, entry.size].filter(Boolean).join(" · ");
       if (row.detail.textContent !== detail) row.detail.textContent = detail;
+      row.link.hidden = !entry.url;
+      if (entry.url) row.link.href = entry.url;
+      row.versions.replaceChildren(...(entry.versions ?? []).map(({ label, size, url }) =>
+        make("a", { href: url, download: "" }, `${label} · ${size}`)));
     }
     for (const row of old.values()) row.remove();
   }
 
-  row(kind, { name, url }) {
+  row(kind, { name }) {
     const detail = make("small");
-    const download = url ? [make("a", { href: url, download: name.split("/").pop() }, "Download")] : [];
-    const row = make("details", { detail }, make("summary", {}, make("b", {}, name), detail, ...download), make("div"));
+    const link = make("a", { download: name.split("/").pop() }, "Download");
+    const versions = make("div", { className: "sg-versions" });
+    const row = make("details", { detail, link, versions }, make("summary", {}, make("b", {}, name), detail, link), versions, make("div"));
     row.dataset.name = name;
     row.addEventListener("toggle", () => row.open && this.preview(kind, row));
     return row;
   }
 
   async preview(kind, row) {
+    if (kind === "file" && row.link.hidden) return row.lastChild.replaceChildren();
     try {
       const query = new URLSearchParams({ name: row.dataset.name });
       row.lastChild.innerHTML = await this.fetchJson(`${this.id}/preview/${kind}?${query}`);

@@ -1,0 +1,70 @@
+"""Opens a moment of a conversation as a new one: its log, checkpoints and files as they stood then."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from stepglass.core import events as ev
+from stepglass.core import projections
+from stepglass.core.blobs import Damaged, share
+from stepglass.core.files import Files
+from stepglass.core.transcript import Transcript
+from stepglass.sandbox.checkpoints import Checkpoints
+from stepglass.sandbox.folder_snapshots import read_listing, write_out
+
+
+def log_before(log: Sequence[ev.Event], step: ev.StepStarted, source: Files, target: Files) -> list[ev.Event]:
+    """Fills `target` as the conversation stood just before that step, and gives the log that goes with it."""
+    cut = step.seq - 1
+    if step.kind == "cell":  # which is a run of its own
+        cut = next(event.seq for event in reversed(log[:cut]) if isinstance(event, ev.RunStart)) - 1
+    before = list(log[:cut])
+    more: list[ev.Event] = [e for e in log[cut:] if isinstance(e, ev.Checkpointed) and e.step <= cut]
+    notes = copy_moment([*before, *more], source, target)
+    if projections.is_running(before):
+        more.append(ev.Ended(reason="done"))
+    more += [
+        ev.Branched(number=step.number, is_cell=step.kind == "cell"),
+        *(ev.Notice(text=note) for note in notes),
+    ]
+    return before + [
+        e.model_copy(update={"seq": seq, "time": time.time()}) for seq, e in enumerate(more, cut + 1)
+    ]
+
+
+def copy_moment(log: Sequence[ev.Event], source: Files, target: Files) -> list[str]:
+    """Gives `target` the checkpoints and files at the end of that log, and says where they are not exact."""
+    target.create()
+    for item in projections.media_of(log):
+        with suppress(FileNotFoundError):
+            share(source.media.root / item.stored, target.media.root / item.stored)
+    steps = projections.saved_steps(log)
+    Checkpoints(source.states).share_with(target.states, steps[-1].key if steps else 0)
+    checkpoint, step = Checkpoints(target.states).newest(steps) or (None, None)
+    notes, missing = [], []
+    if steps:
+        try:
+            listing = read_listing(target.blobs, (checkpoint and checkpoint.files) or "")
+        except Damaged:
+            shutil.copytree(source.work.root, target.work.root, symlinks=True, dirs_exist_ok=True)
+            return ["This moment's files are no longer saved. These are as the original left them."]
+        missing = write_out(listing, target.blobs, target.work.root)
+    if step and step is not steps[-1]:
+        notes.append(
+            f"The checkpoint of {steps[-1].title} is no longer saved. Files are those after {step.title}."
+        )
+    since = log[step.key if step else 0 :]
+    for file in (file for event in since if isinstance(event, ev.Message) for file in event.files):
+        try:
+            shutil.copyfile(target.media.root / file.original.stored, target.work.root / file.name)
+        except FileNotFoundError:
+            missing.append(file.name)
+    if missing:
+        notes.append(
+            f"These files could not be restored: {', '.join(missing[:30])}{'…' if missing[30:] else '.'}"
+        )
+    later = (one for key, one in Transcript(log).steps.items() if key > (step.key if step else 0))
+    if any(one.code and not one.ended for one in later):
+        notes.append("A step was cut off before this one. Any files that it wrote are not here.")
+    return notes

@@ -1,0 +1,34 @@
+"""A conversation's folder and its row cannot change in one move. A mark says that one is under way."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stepglass.core.files import Files
+from stepglass.core.store import Store
+
+
+@contextmanager
+def changing(data: Path, store: Store, id: str) -> Iterator[None]:
+    """Around making or deleting one. However that ends, the folder stays only if the row is there."""
+    with FileLock(data / "unfinished" / id):
+        try:
+            yield
+        finally:
+            _settle(data, store, id)
+
+
+def sweep(data: Path, store: Store) -> None:
+    """Settles what a killed process left. A folder with no mark is never touched."""
+    for mark in (data / "unfinished").glob("*"):
+        with suppress(Timeout), FileLock(mark, timeout=0):
+            _settle(data, store, mark.name)
+
+
+def _settle(data: Path, store: Store, id: str) -> None:
+    if not store.record(id):
+        Files(data, id).delete()
+    with suppress(OSError):
+        (data / "unfinished" / id).unlink()
