@@ -29,6 +29,7 @@ from stepglass.sandbox.manager import SandboxManager
 
 LOCAL = "local"  # the owner of what the machine's user starts in a terminal
 ANONYMOUS = "browser:"  # begins the owner of what a visitor who is not signed in starts
+ROUND_SECONDS = 5  # of housekeeping
 UNUSED_SECONDS = 600  # after which a conversation with no worker leaves memory
 RESERVE = 0.1  # the share of the machine's memory that idle workers leave free
 DEFAULT_OPTIONS = Options()
@@ -137,7 +138,7 @@ class App(Services):
 
     def _housekeeping(self) -> None:
         settings = self.settings
-        while not self._closed.wait(min((settings.idle_seconds or 10) / 2, 5)):
+        while not self._closed.wait(min((settings.idle_seconds or math.inf) / 2, ROUND_SECONDS)):
             with suppress(Refused, OSError):  # a full disk now may be gone by the next round
                 for conversation in list(self._awake.values()):
                     keep = settings.idle_seconds or (math.inf if conversation.has_worker else UNUSED_SECONDS)
