@@ -29,6 +29,7 @@ class Checkpoint:
     skipped: dict[str, str] = field(default_factory=dict)  # name: why
     variables: list[list[str]] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)  # lost at an earlier restore, and not made again
+    mount: str = ""  # where Monty saw the working folder
     files: str | None = None  # the blob that lists the working folder
     behind: str = ""  # says so, where the variables are those of an earlier step
     version: int = VERSION
@@ -83,7 +84,7 @@ class Checkpoints:
             checkpoint = replace(
                 checkpoint,
                 behind=f"{behind} {checkpoint.behind}".strip(),
-                skipped=checkpoint.skipped
+                missing=checkpoint.missing
                 | {v.name: "not in the checkpoint" for v in last.variables if v.name not in known},
             )
         if checkpoint.kind != kind:

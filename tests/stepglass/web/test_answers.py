@@ -5,7 +5,7 @@ from gradio_client import Client
 from playwright.sync_api import expect
 
 from tests.scripted import Scripted, code
-from tests.serving import send
+from tests.serving import attach, send
 
 REPORT = r"""import numpy as np, pandas as pd, matplotlib.pyplot as plt, plotly.express as px
 sales = pd.DataFrame({"year": [2022, 2023, 2024], "revenue": [1234567890.12, 1534567890.5, 1834567890.75]})
@@ -104,3 +104,15 @@ def test_a_frames_script_runs_with_no_origin_and_no_network(page, script, browse
 def test_ask_gives_all_of_it(server, script, value, text):
     script.say(code(f"import pandas as pd\nfinal_answer({value})"))
     assert Client(server.url, verbose=False).predict("Go.", api_name="/ask") == text
+
+
+def test_the_files_list_offers_earlier_versions(page, script, tmp_path):
+    (tmp_path / "sales.csv").write_text("mine")
+    script.say(code("open('sales.csv', 'w').write('overwritten')\nfinal_answer(1)"))
+    attach(page, tmp_path / "sales.csv")
+    send(page, "Tidy it.")
+    expect(page.locator("#files")).to_contain_text("11 B")
+    page.locator("#files").get_by_text("sales.csv").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="As attached to message 1").click()
+    assert (download.value.suggested_filename, download.value.path().read_text()) == ("sales.csv", "mine")

@@ -127,12 +127,22 @@ class MontySandbox(BaseSandbox):
         if not checkpoint.index:
             monty.feed(_prelude())
             return {}
-        loading = monty.start(lambda: monty.session.load_session(checkpoint.index))
+        loading = monty.start(lambda: self._load(monty, checkpoint))
         while not wait([loading], WRITE_SECONDS).done:
             stop.check()
         if loading.exception():
             raise Unloadable from loading.exception()
         return {}
+
+    def _load(self, monty: MontyProcess, checkpoint: Checkpoint) -> None:
+        """A branch has another working folder, and the session's paths must lead into it."""
+        mount = str(mount_point(self._folder))
+        old, new, dump = checkpoint.mount.encode(), mount.encode(), checkpoint.index
+        if old != new and len(old) == len(new):  # as between conversations, so the dump stays well formed
+            dump = dump.replace(old, new)
+        monty.session.load_session(dump)
+        if new not in dump:
+            monty.feed("pass", cwd=mount)
 
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
         monty = self._monty
@@ -206,7 +216,7 @@ class MontySandbox(BaseSandbox):
             dump = self._monty.session.dump()
         except (MontyError, RuntimeError):
             dump = b""
-        checkpoint = Checkpoint(self.kind, dump, variables=listing)
+        checkpoint = Checkpoint(self.kind, dump, variables=listing, mount=str(mount_point(self._folder)))
         fits = 0 < len(dump) <= self._limits["saved_value_mb"] * MB
         return checkpoint if fits else checkpoint.given_up("too large to save together"), 0
 

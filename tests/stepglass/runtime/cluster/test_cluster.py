@@ -66,7 +66,7 @@ def test_conversations_run_confined_on_both_nodes_with_live_events_stop_and_file
         assert (
             events[-1].reason == "stopped" and of(events, "step_ended")[0].failure.kind == "PermissionError"
         )
-        assert chat.preview("mine").isdigit()
+        assert chat.preview("mine")[0].text.isdigit()
         assert cluster.app.store.load(chat.id) == chat.feed.events
 
 
@@ -83,6 +83,17 @@ def test_approval_branching_search_and_deleting(cluster):
     until(chat, "waiting", chat.ask("Be running when deleted."))
     app.delete(chat.id)
     assert not chat.files.root.exists() and not app.store.load(chat.id)
+
+
+def test_a_branch_has_the_variables_and_files_of_its_moment(cluster):
+    chat = cluster.app.create("ann")
+    cluster.model.say(
+        *(code(f"n = {n}\nopen('n', 'w').write('{n}')") for n in (1, 2)), code("final_answer(n)")
+    )
+    second = of(ask(chat), "step_started")[1].seq
+    branch = cluster.app.branch(chat, second, "ann")
+    events = list(branch.follow(branch.resume("final_answer([n, open('n').read()])")))
+    assert events[-1].value == [1, "1"] and of(events, "step_started")[0].number == 2
 
 
 def test_the_public_api_runs_on_the_cluster(cluster):
