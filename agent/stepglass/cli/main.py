@@ -17,6 +17,9 @@ def parser() -> argparse.ArgumentParser:
     group = shared.add_argument_group("settings (also STEPGLASS_<NAME>, in the environment or .env)")
     for flag, text in SETTING_FLAGS.items():
         group.add_argument(f"--{flag}", help=text)
+    group.add_argument(
+        "--folder", action="append", dest="folders", metavar="PATH", help="let code read it; may be repeated"
+    )
     top = argparse.ArgumentParser(prog="stepglass", description="A code agent that you can watch.")
     commands = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
@@ -29,7 +32,9 @@ def parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", parents=[shared], help="do one task in the terminal")
     run.add_argument("task")
-    run.add_argument("--file", type=Path, action="append", default=[], help="attach a file; may be repeated")
+    run.add_argument(
+        "--file", type=Path, action="append", default=[], help="attach a file or folder; may be repeated"
+    )
     run.add_argument("--json", action="store_true", help="print an event a line")
     run.set_defaults(command=_run)
 

@@ -25,7 +25,7 @@ SETTING_FLAGS = {
 def settings_from(arguments: argparse.Namespace) -> "Settings":
     from stepglass.core.settings import load_settings
 
-    names = [flag.replace("-", "_") for flag in SETTING_FLAGS] + ["share"]
+    names = [flag.replace("-", "_") for flag in SETTING_FLAGS] + ["share", "folders"]
     return load_settings(**{name: getattr(arguments, name, None) for name in names})
 
 

@@ -1,8 +1,10 @@
 """The sandbox's settings. Each field is the variable STEPGLASS_<NAME>."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic_settings import NoDecode
 
 
 class Limits(BaseModel):
@@ -18,3 +20,5 @@ class Limits(BaseModel):
     saved_value_mb: PositiveFloat = 512
     saved_states_mb: PositiveFloat = 1024
     parse_seconds: PositiveFloat = 60
+    folders: Annotated[tuple[Path, ...], NoDecode] = ()  # that code may read
+    package_cache: Path | None = None  # where install() puts packages

@@ -19,6 +19,7 @@ class Options(BaseModel):
     team: str = ""
     model: str = ""
     approve: bool = False
+    exact_answers: bool = False  # they are scored, so prose gets the reminder
     spaces: tuple[AddedSpace, ...] = ()
 
 
@@ -30,6 +31,7 @@ class Access:
     api_base: str | None = None
     hub_token: str | None = field(default=None, repr=False)  # the visitor's own, for Spaces that they add
     ticket: int | None = None  # the ledger row that this run's tokens go to
+    attended: bool = False  # someone follows the run, and can answer a `waiting` event
 
     @property
     def own(self) -> bool:

@@ -6,15 +6,25 @@ from typing import Any, Self
 
 from dotenv import load_dotenv
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from stepglass.core import machine
 from stepglass.core.errors import Refused
 from stepglass.core.limits import Limits
 from stepglass_tools.base.options import ToolOptions
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 PUBLIC_RUN_TOKENS = 300_000
+PRIVATE_STEP_SECONDS = 1800
 
 
 class Settings(BaseSettings, Limits, ToolOptions):
@@ -33,6 +43,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     team: str = "assistant"
     spaces: str = ""
     tools: Path | None = None
+    packages: str = ""
     course_url: str = "https://agents-course-unit4-scoring.hf.space"
 
     data: Path = Field(default_factory=lambda: user_data_path("stepglass"))
@@ -59,6 +70,12 @@ class Settings(BaseSettings, Limits, ToolOptions):
     visitor_disk_mb: PositiveInt = 2048
     expiry_days: PositiveFloat = 7
 
+    @field_validator("folders", mode="before")
+    @classmethod
+    def _real_folders(cls, given: Any) -> list[Path]:
+        names = listed(given) if isinstance(given, str) else given
+        return list(dict.fromkeys(Path(name).expanduser().resolve() for name in names))
+
     @model_validator(mode="after")
     def _derive(self) -> Self:
         self.data = self.data.expanduser().resolve()
@@ -67,7 +84,22 @@ class Settings(BaseSettings, Limits, ToolOptions):
             self.public = bool(self.proxy_host) or not self.on_loopback
         if self.public and "run_tokens" not in self.model_fields_set:
             self.run_tokens = PUBLIC_RUN_TOKENS
+        # Not by assignment, after which they would count as set, and be sent to a Space.
+        vars(self).update({k: v for k, v in self._defaults_here().items() if k not in self.model_fields_set})
         return self
+
+    def _defaults_here(self) -> dict[str, Any]:
+        """A private app's user may use their machine: half of it for one conversation."""
+        defaults: dict[str, Any] = {"package_cache": self.data / "packages"}
+        if self.public:
+            return defaults
+        disk = machine.free_disk_mb(self.data) // 2
+        return defaults | {
+            "step_seconds": PRIVATE_STEP_SECONDS,
+            "memory_mb": max(self.memory_mb, machine.memory_mb() // 2),
+            "disk_mb": max(self.disk_mb, disk),
+            "upload_mb": max(self.upload_mb, disk // 2),  # it is kept twice: as it came, and to work on
+        }
 
     @property
     def on_loopback(self) -> bool:

@@ -14,6 +14,7 @@ from stepglass.teams.team import Team
 
 # These describe this machine, or relax a guard in a way that is sound only here.
 OF_THIS_MACHINE = {"data", "tools", "team", "ray", "public", "share", "proxy_host", "allow_hosts"}
+OF_THIS_MACHINE |= {"folders", "package_cache"}
 NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
 

@@ -168,7 +168,8 @@ class EvaluationRunner:
     def _attempt(self, question: Question, number: int) -> tuple[Attempt, bool]:
         """Also says whether the machine that it ran on was lost."""
         app, access = self._app, self._requester.admit()
-        conversation = app.create(self._requester.owner, self._requester.options)
+        options = self._requester.options.model_copy(update={"exact_answers": True})
+        conversation = app.create(self._requester.owner, options)
         attempt = Attempt(
             task_id=question.task_id,
             digest=question.digest,

@@ -15,7 +15,9 @@ from stepglass.loop.answer import Keeper, earlier_media, prose_answer
 from stepglass.loop.compaction import Compactor
 from stepglass.loop.context import memory
 from stepglass.loop.executor import AgentResult, Executor
+from stepglass.loop.pictures import Pictures
 from stepglass.loop.prompt import prompt_for
+from stepglass.loop.reply.intent import announces_work
 from stepglass.loop.reply.reading import ParsedReply, read_reply
 from stepglass.loop.span import OpenStep, Span
 from stepglass.models.contract import ChatTurn, Completion
@@ -49,7 +51,8 @@ class Agent(CodeAgent):
         self._opening = self._prompt.opening(role.instruction, role.tools, span.run.sandboxes.prompt_note)
         self._history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
         self._executor = Executor(sandbox, self._prompt, earlier_media(span.run.log.events))
-        self._prose_answers = all(tool.name == "transfer_to_agent" for tool in role.tools)
+        self._pictures = Pictures(span)
+        self._only_talks = all(tool.name == "transfer_to_agent" for tool in role.tools)
         self._reminded = False
         self._steps_before = 0  # in the conversation that this one was branched from
         self._given_code: str | None = None
@@ -134,18 +137,16 @@ class Agent(CodeAgent):
         return Compactor(step, self._history, self._prompt, self._turns).think(prefill)
 
     def _turns(self, history: Sequence[ev.Event]) -> list[ChatTurn]:
-        return self._opening + memory(
-            history, self._history.transcript.steps, self._prompt, self._read_pictures
-        )
+        return self._opening + memory(history, self._history.transcript.steps, self._prompt, self._pictures)
 
-    def _read_pictures(self, files: Sequence[ev.Attachment]) -> tuple[bytes, ...]:
-        media, model = self._span.run.files.media, self._span.model
-        return tuple(
-            media.find(f.picture.stored).read_bytes() for f in files if f.picture and model.sees_pictures
-        )
+    def _is_answer(self, prose: str) -> bool:
+        if self._reminded or self._only_talks:
+            return True
+        # A calling agent and a scorer need a value, which prose only talks about.
+        return not (self._span.is_helper or self._span.run.exact_answers or announces_work(prose))
 
     def _without_code(self, step: OpenStep, reading: ParsedReply) -> AgentResult | None:
-        if reading.problem == "prose" and (self._reminded or self._prose_answers):
+        if reading.problem == "prose" and self._is_answer(reading.thought):
             return self._answer_in_prose(step, reading.thought)
         self._reminded = True
         problem = reading.problem or "empty"

@@ -1,19 +1,21 @@
-"""The model's memory, as a function of the log. Within a run, a new event only ever adds to its end."""
+"""The model's memory, as a function of the log. Within a run it only grows, but for figures, which leave."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from stepglass.core import events as ev
 from stepglass.core.events import Event
 from stepglass.core.transcript import StepRecord
+from stepglass.loop.pictures import Pictures
 from stepglass.loop.prompt import Prompt
 from stepglass.models.contract import ChatTurn
 
 Steps = Mapping[int, StepRecord]
-ReadPictures = Callable[[Sequence[ev.Attachment]], tuple[bytes, ...]]
+MOST_FIGURES = 4
+FIGURE_REPLIES = 2  # a figure costs its tokens at each call, so it is shown for only this many
 
 
 def fenced(code: str, language: str = "python") -> str:
@@ -21,25 +23,22 @@ def fenced(code: str, language: str = "python") -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
-def memory(
-    history: Sequence[Event], steps: Steps, prompt: Prompt, read_pictures: ReadPictures
-) -> list[ChatTurn]:
+def memory(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pictures) -> list[ChatTurn]:
     """Turns that alternate, since some providers insist on it."""
-    said = list(_turns(history, steps, prompt, read_pictures))
+    said = list(_turns(history, steps, prompt, pictures))
     turns: list[ChatTurn] = []
     for turn in said:
         if not turn.text and not turn.pictures:
             continue
         if turns and turns[-1].role == turn.role:
             last = turns.pop()
-            turn = replace(last, text=f"{last.text}\n\n{turn.text}", pictures=last.pictures + turn.pictures)
+            text = "\n\n".join(filter(None, (last.text, turn.text)))
+            turn = replace(last, text=text, pictures=last.pictures + turn.pictures)
         turns.append(turn)
     return turns
 
 
-def _turns(
-    history: Sequence[Event], steps: Steps, prompt: Prompt, read_pictures: ReadPictures
-) -> Iterator[ChatTurn]:
+def _turns(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pictures) -> Iterator[ChatTurn]:
     compacted = next((e for e in reversed(history) if isinstance(e, ev.Compacted)), None)
     if compacted:
         task = current_task(history)
@@ -48,10 +47,13 @@ def _turns(
         history = kept + list(history[bisect_left(history, compacted.upto, key=attrgetter("seq")) :])
     run_start = next((e.seq for e in reversed(history) if e.type in ("message", "resumed")), 0)
     planned = False
+    drawn_at, figures = _fresh_figures(history)
     for event in history:
+        if event.seq == drawn_at:
+            yield ChatTurn("user", "", pictures.drawn(figures))
         match event:
             case ev.Message(text=text, files=files):
-                yield ChatTurn("user", prompt.say("task", text=text, files=files), read_pictures(files))
+                yield ChatTurn("user", prompt.say("task", text=text, files=files), pictures.attached(files))
                 planned = False
             case ev.AgentStarted(task=text) if text:
                 yield ChatTurn("user", prompt.say("task", text=text, files=()))
@@ -75,6 +77,25 @@ def _turns(
                 yield ChatTurn("assistant", f"{thought}\n{block}".strip())
                 if not steps[step].ended:
                     yield ChatTurn("user", prompt.say("unfinished"))
+
+
+def _fresh_figures(history: Sequence[Event]) -> tuple[int, list[ev.Media]]:
+    """The last pictures of the newest step that drew any, and the seq at which they stand."""
+    seq, replies = -1, 0
+    figures: list[ev.Media] = []
+    for event in reversed(history):
+        parts: Sequence[ev.Part] = ()
+        if event.type == "reply":
+            replies += 1
+            if figures or replies == FIGURE_REPLIES:
+                break
+        elif event.type == "shown":
+            parts = [event.item]
+        elif event.type == "answer":
+            parts = [*event.parts, *(event.links or {}).values()]
+        if found := [part for part in parts if isinstance(part, ev.Media) and part.kind == "picture"]:
+            seq, figures = event.seq, found + figures
+    return seq, list({figure.stored: figure for figure in figures}.values())[-MOST_FIGURES:]
 
 
 def current_task(history: Sequence[Event]) -> Event | None:

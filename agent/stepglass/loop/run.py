@@ -25,6 +25,8 @@ class Run:
     wants_approval: Callable[[], bool]
     charge: Callable[[int], None]
     vision: Callable[[Model], Model]  # who looks at pictures for an agent with that model
+    exact_answers: bool = False
+    attended: bool = False
     stop: Stop = field(default_factory=Stop)
     # The request's own variables: `spaces` and Spaces used as tools find a visitor's ZeroGPU token there.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)

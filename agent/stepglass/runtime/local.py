@@ -203,6 +203,8 @@ class LocalConversation(Conversation):
             lambda: self.options.approve,
             charge,
             vision,
+            exact_answers=options.exact_answers,
+            attended=access.attended,
         )
         return TeamRunner(team, run, self._sandbox, model_for, tools_for)
 

@@ -27,8 +27,8 @@ def test_a_reply_cut_off_by_the_token_limit_is_never_run(chat, model):
     assert "token limit" in model.last_text()
 
 
-def test_prose_gets_one_reminder_and_is_then_the_answer(chat, model):
-    model.say("It is four.", "It really is four.")
+def test_prose_that_announces_work_gets_one_reminder_and_is_then_the_answer(chat, model):
+    model.say("I will add them up.", "It really is four.")
     assert ask(chat)[-1].text == "It really is four."
     assert "had no code" in model.last_text()
 

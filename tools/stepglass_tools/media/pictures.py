@@ -52,7 +52,7 @@ def png(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def for_model(source: bytes | Image.Image) -> bytes:
+def for_model(source: bytes | Image.Image, side: int = LONGEST_SIDE) -> bytes:
     """A PNG, or a JPEG where that would be large, of a size that every vision model takes."""
     picture = decode(source) if isinstance(source, bytes) else source.copy()
     if picture.mode.startswith(("I", "F")):
@@ -60,7 +60,7 @@ def for_model(source: bytes | Image.Image) -> bytes:
 
         levels = np.asarray(picture, dtype="float32")
         picture = as_picture((levels - levels.min()) / (np.ptp(levels) or 1))
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    picture.thumbnail((side, side))
     # Dropping the alpha instead would turn black writing on a clear ground all black.
     flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     flat = flat.convert("RGB")
