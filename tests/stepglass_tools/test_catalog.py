@@ -82,13 +82,40 @@ def test_ways_to_write_a_tool(tmp_path, source):
         ("\nimport no_such_module", "line 2: ModuleNotFoundError"),
         ("def f(a: int): pass", "needs a docstring"),
         ('def f(a): "Does."', "needs a type for a"),
-        ("x = 1", "no public function"),
     ],
 )
 def test_a_broken_file_is_named(tmp_path, source, cause):
     (tmp_path / "broken.py").write_text(source)
     with pytest.raises(ToolError, match=rf"broken\.py.*{cause}"):
         catalog(tmp_path)
+
+
+@pytest.mark.parametrize("package", ["", ".", "kit."])
+def test_a_tools_folder_is_a_package(tmp_path, shared_sandboxes, monkeypatch, package):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    files = {
+        "__init__.py": "",
+        "rates.py": "FACTOR = 2",
+        "sums.py": f'from {package}rates import FACTOR\ndef scaled(n):\n "No tool."\n return FACTOR * n',
+        "made.py": TOOL_CLASS + "twice = Twice()",
+        "again.py": f"from {package}made import twice\nfrom {package}sums import scaled\n"
+        'def again(n: int):\n "Doubles twice."\n return twice(scaled(n))',
+        "apart.py": f"from {package}sums import scaled\nfrom stepglass import current\n"
+        'def apart():\n "Gives its helper."\n return scaled',
+    }
+    (tmp_path / "kit").mkdir()
+    for name, source in files.items():
+        (tmp_path / "kit" / name).write_text(source)
+    tools = catalog(tmp_path / "kit")
+    assert tools.keys() - catalog(None).keys() == {"twice", "again", "apart"}
+    assert tools["again"](3) == 12
+    assert shared_sandboxes.isolate(tools["apart"](), 4) == 8
+
+
+def test_a_folder_named_like_a_library_does_not_hide_it(tmp_path):
+    (tmp_path / "json").mkdir()
+    (tmp_path / "json" / "dump.py").write_text('import json\ndef dump():\n "Dumps."\n return json.dumps([])')
+    assert catalog(tmp_path / "json")["dump"]() == "[]"
 
 
 def test_a_missing_folder():

@@ -3,8 +3,10 @@
 import importlib
 import inspect
 import re
+import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +16,7 @@ from smolagents import Tool
 from stepglass_tools.base.context import current
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.function import Function
-from stepglass_tools.base.modules import load_tool_file
+from stepglass_tools.base.modules import imports_in, open_package
 from stepglass_tools.smolagents_tool import from_smolagents
 
 BUNDLED = Path(__file__).parent / "builtin"
@@ -81,39 +83,67 @@ class _Short:
 
 
 def _tools_in(folder: Path) -> dict[str, Function]:
+    paths = sorted(folder.glob("[!_.]*.py"))
+    if not paths:
+        return {}
+    package, helpers = "stepglass_tools.builtin", set()
+    if folder != BUNDLED:
+        with _loading(folder / "__init__.py"):
+            package = open_package(folder)
+            helpers = {s for path in folder.glob("[!.]*.py") if path.stem != "__init__" for s in _stems(path)}
     found: dict[str, Function] = {}
-    for path in sorted(folder.glob("[!_.]*.py")):
-        try:
-            for function in map(as_function, _tools_of(_load(path), path.stem)):
+    for path in paths:
+        with _loading(path):
+            module = importlib.import_module(f"{package}.{path.stem}")
+            for function in map(as_function, _tools_of(module, path.stem, path.stem in helpers)):
                 if function.name in found:
                     raise ToolError(f"Another file there has a tool named {function.name}.")
                 found[function.name] = function
-        except (Exception, SystemExit) as error:
-            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-            where = f"{path}, line {lines[-1]}" if lines else path
-            cause = error if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-            raise ToolError(f"Could not load the tool file {where}: {cause}") from error
     return found
 
 
-def _load(path: Path) -> ModuleType:
-    if path.parent == BUNDLED:
-        return importlib.import_module(f"stepglass_tools.builtin.{path.stem}")
-    return load_tool_file(path)
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        cause = error if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+        raise ToolError(f"Could not load the tool file {where}: {cause}") from error
 
 
-def _tools_of(module: ModuleType, stem: str) -> list[Callable[..., Any]]:
-    """A file's smolagents tools; or else the function named like the file; or else its public functions."""
+def _stems(path: Path) -> set[str]:
+    """What a file imports, by the names that files beside it would have."""
+    names = (
+        name for name in imports_in(path.read_bytes()) if name.split(".")[0] not in sys.stdlib_module_names
+    )
+    return {name.removeprefix(f"{path.parent.name}.").lstrip(".").split(".")[0] for name in names} - {
+        path.stem
+    }
+
+
+def _made_beside(tool: Tool, module: ModuleType) -> bool:
+    """Whether the module only imported it, from a file that offers it itself."""
+    here = Path(module.__file__ or "")
+    stems = _stems(here) & {path.stem for path in here.parent.glob("[!_.]*.py")}
+    names = (name for stem in stems for name in (stem, f"{module.__package__}.{stem}"))
+    beside = filter(None, map(sys.modules.get, names))
+    return any(value is tool for other in beside for value in vars(other).values())
+
+
+def _tools_of(module: ModuleType, stem: str, is_helper: bool) -> list[Callable[..., Any]]:
+    """A file's smolagents tools; or else the function named like it; or else, unless it is a helper, all."""
     public = [value for name, value in vars(module).items() if not name.startswith("_")]
     own = [
         value for value in public if callable(value) and getattr(value, "__module__", "") == module.__name__
     ]
-    tools: list[Any] = [value for value in public if isinstance(value, Tool)]
+    tools: list[Any] = [v for v in public if isinstance(v, Tool) and not _made_beside(v, module)]
     made = {type(tool) for tool in tools}
     classes = [c for c in own if inspect.isclass(c) and issubclass(c, Tool) and hasattr(c, "name")]
     tools += [kind() for kind in classes if kind not in made]
     functions = [value for value in own if inspect.isfunction(inspect.unwrap(value))]
-    tools = tools or [f for f in functions if f.__name__ == stem] or [f for f in functions if f.__doc__]
-    if not tools + functions:
-        raise ToolError("It has no public function and no smolagents.Tool. Start its name with _ to skip it.")
-    return tools or functions
+    named = [function for function in functions if function.__name__ == stem]
+    if is_helper:
+        return tools or [function for function in named if function.__doc__]
+    return tools or named or [function for function in functions if function.__doc__] or functions

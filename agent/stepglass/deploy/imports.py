@@ -1,6 +1,5 @@
 """Finds the packages that the user's tools import here and that a Space would not install."""
 
-import ast
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from stepglass.deploy.folder import OWN_TOOLS
 from stepglass.deploy.project import requirement_lines
+from stepglass_tools.base.modules import imports_in
 
 
 def missing_packages(files: Mapping[str, bytes]) -> Iterator[str]:
@@ -32,8 +32,8 @@ def missing_packages(files: Mapping[str, bytes]) -> Iterator[str]:
         module: path
         for path in paths
         if path.parts[0] == OWN_TOOLS or str(path.parent) == "tools"
-        for module in _imported(files[str(path)])
-        if module not in plain
+        for name in imports_in(files[str(path)])
+        if (module := name.partition(".")[0]) and module not in plain
     }
     if importers:  # what follows reads every installed package's metadata
         providers, coming = packages_distributions(), _with_dependencies(listed)
@@ -41,15 +41,6 @@ def missing_packages(files: Mapping[str, bytes]) -> Iterator[str]:
             names = providers.get(module, [module])
             if not coming.intersection(map(canonicalize_name, names)):
                 yield f"{path} imports {module}, which the Space will lack: add --requirement {names[0]}."
-
-
-def _imported(source: bytes) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
 
 
 def _with_dependencies(listed: Iterable[Requirement]) -> set[str]:

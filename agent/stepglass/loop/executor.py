@@ -100,7 +100,17 @@ class Executor(PythonExecutor):
         try:
             with step.span.stop.calling(calls.stop.set):
                 return self._sandbox.run(
-                    Step(step.id, code, signatures, calls, printed.write, show, step.span.stop, taken)
+                    Step(
+                        step.id,
+                        code,
+                        signatures,
+                        calls,
+                        printed.write,
+                        show,
+                        step.span.stop,
+                        taken,
+                        taken is None,
+                    )
                 )
         finally:
             calls.stop.set()

@@ -54,7 +54,7 @@ class Outcome:
     failure: Failure | None = None
     stopped: bool = False
     rendering: Rendering | None = None  # the code called final_answer
-    answer: Any = None  # only for an agent that called; a figure arrives as a PIL image
+    answer: Any = None  # where it was wanted; a figure arrives as a PIL image
     transfer: str | None = None  # the code called transfer_to_agent with an accepted name
     variables: tuple[Variable, ...] | None = None  # None where the code never started
     new_process: bool = False  # it ran on what a checkpoint held
@@ -73,8 +73,9 @@ class Step:
     write: Callable[[str], None]  # stdout, stderr and the last expression, while the code runs
     show: Callable[[View], None]
     stop: Stop
-    # The names of earlier answers' pictures and tables. None where the answer goes to an agent, as a value.
+    # The names of earlier answers' pictures and tables. None where nobody is shown the answer's parts.
     taken_names: tuple[str, ...] | None = None
+    wants_value: bool = True  # the answer itself, for an agent that called or a check
 
 
 class Journal(Protocol):

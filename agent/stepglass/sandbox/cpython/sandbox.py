@@ -93,9 +93,8 @@ class CPythonSandbox(BaseSandbox):
 
     def _execute(self, step: Step, values: dict[str, Any]) -> tuple[Outcome, bool]:
         running = CPythonStep(self._process, step, self._disk, self._limits)
-        self._process.post(
-            ["run", step.key, step.code, dict(step.signatures), step.taken_names, values, self._stored]
-        )
+        wanted = step.taken_names, step.wants_value
+        self._process.post(["run", step.key, step.code, dict(step.signatures), *wanted, values, self._stored])
         return running.follow(), running.finished
 
     def _look(self, name: str) -> list[View]:

@@ -44,7 +44,7 @@ def final_answer(answer: Any = None, *more: Any, **named: Any) -> NoReturn:
         raise Halt
     rendering = render(value, Path(worker.folder), _cwd(worker.folder), worker.taken_names)
     notebook.close_figures_in(value)  # or they would also be shown as left open
-    worker.end_step("answer", rendering_as_data(rendering), value if worker.taken_names is None else None)
+    worker.end_step("answer", rendering_as_data(rendering), value if worker.wants_value else None)
 
 
 def _cwd(folder: str) -> Path:
@@ -99,6 +99,7 @@ class Worker:
         self.folder = folder
         self.ended = False
         self.taken_names: tuple[str, ...] | None = None
+        self.wants_value = True
         Document.tables_of = ToolProxy("_tables_of")
         self._watch_threads()
 
@@ -145,12 +146,13 @@ class Worker:
         code: str,
         signatures: dict[str, str],
         taken_names: tuple[str, ...] | None,
+        wants_value: bool,
         values: dict[str, Any],
         stored: list[str],
     ) -> None:
         self.namespace.update(values)
         values.clear()
-        self.taken_names = taken_names
+        self.taken_names, self.wants_value = taken_names, wants_value
         self._offer(signatures)
         sys.path_importer_cache.pop(self.folder, None)  # the code may have written a module
         before = set(threading.enumerate())
