@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, compu
 from stepglass.core.event_versions import VERSION, upgraded
 from stepglass.core.types import Failure, FileVersion, Table, Text, Variable
 
-Problem = Literal["prose", "empty", "cut_off", "unknown_tool"]
+Problem = Literal["prose", "empty", "cut_off", "unknown_tool", "ambiguous"]
 
 
 class Frozen(BaseModel):

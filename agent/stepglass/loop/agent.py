@@ -30,6 +30,7 @@ NO_CODE = {
     "empty": "The reply was empty, so the model was asked again.",
     "cut_off": "The reply hit the token limit, so nothing ran.",
     "unknown_tool": "The model called a tool that it does not have, and was asked again.",
+    "ambiguous": "More code followed the reply's answer, so nothing ran and the model was asked again.",
 }
 
 

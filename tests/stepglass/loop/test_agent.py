@@ -27,6 +27,14 @@ def test_a_reply_cut_off_by_the_token_limit_is_never_run(chat, model):
     assert "token limit" in model.last_text()
 
 
+def test_an_example_after_the_answer_is_not_run_and_the_model_is_asked_for_one_block(chat, model):
+    answer = code("final_answer(6 * 7)")
+    model.say(answer + "\nYou could also try:\n" + code("print(len('example'))"), answer)
+    events = ask(chat)
+    assert not printed(events) and events[-1].text == "42"
+    assert "more code after its final_answer" in model.last_text()
+
+
 def test_prose_that_announces_work_gets_one_reminder_and_is_then_the_answer(chat, model):
     model.say("I will add them up.", "It really is four.")
     assert ask(chat)[-1].text == "It really is four."

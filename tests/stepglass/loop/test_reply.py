@@ -98,8 +98,11 @@ DRAFT = "```python\nfinal_answer('DRAFT')\n```"
         (f"<think><thought>Hm.</thought>{DRAFT}</think>\n```python\n{A}\n```", A),
         (f"Okay, so\n{DRAFT}\nObservation: no.\n</think>\n```python\n{A}\n```", A),
         (f"Zuerst ein Versuch:\n{DRAFT}\nObservation: nein.\n</think>\n```python\n{A}\n```", A),
-        (f"{DRAFT}\n違いました。\n```python\n{A}\n```", A),
-        (f"{DRAFT}\nD'abord, vérifions.\n```python\nprint(2)\n```", "print(2)"),
+        (f"{DRAFT}\n違いました。\n```python\nfinal_answer(6 * 7)\n```", "final_answer(6 * 7)"),
+        (f"```py\n{A}\n```\nOnce more:\n```py\n{A}\n```", A),
+        ("```py\nprint(x)\n```\nThat prints 7.\n```py\nx = 7\nfinal_answer(x)\n```", "print(x)"),
+        (f"Hm.</think>\n```python\nprint(2)\n```\nObservation: 3\nGood.\n</think>\n{DRAFT}", "print(2)"),
+        (f"<think>Hm.</think>\n```python\nprint(2)\n```\nOutput: 3\nGood.\n</think>\n{DRAFT}", "print(2)"),
         (f"```python\n{A}\n```\nActually, that prints\n```python\n1\n```", A),
         (f"Try\n```python\nx = (\n</think>\n```python\n{A}\n```", A),
         (f"Try\n```json\n{{\n</think>\n```python\n{A}\n```", A),
@@ -118,7 +121,6 @@ DRAFT = "```python\nfinal_answer('DRAFT')\n```"
         (f"<tool_call>python\n<arg_key>code</arg_key>\n<arg_value>{A}</arg_value>\n</tool_call>", A),
         ('[TOOL_CALLS]final_answer[ARGS]{"answer": 1}', A),
         (f"<execute_ipython>\n{A}\n</execute_ipython>", A),
-        (f"{DRAFT}\nWait, that is wrong.\n```python\n{A}\n```", A),
         (f"```python\nprint(2)\n```\nThe output is:\n```text\n3\n```\nSo\n{DRAFT}", "print(2)"),
         (f"```python\nprint(2)\n```\n### Observation\n3\n{DRAFT}", "print(2)"),
         ("```py\nprint(x)\n```\nThen\n```py\nfinal_answer(x)\n```", "print(x)\n\nfinal_answer(x)"),
@@ -157,6 +159,7 @@ def test_prose_stays_prose(text):
     [
         (Completion(DRAFT, cut_off=True), "cut_off"),
         (Completion("```python\nx = 1\n```\n```python\ny = [1,"), "cut_off"),
+        (Completion(DRAFT + "\nNo:\n```python\nfinal_answer(sum("), "cut_off"),
         (Completion("<think>\n" + DRAFT), "cut_off"),
         (Completion('<tool_call>{"name": "python", "argum'), "cut_off"),
         (Completion(f"<think>{DRAFT}</think>"), "empty"),
@@ -169,6 +172,41 @@ def test_prose_stays_prose(text):
 def test_problems(completion, problem):
     reading = read_reply(completion, TOOLS)
     assert (reading.code, reading.problem) == (None, problem)
+
+
+@pytest.mark.parametrize(
+    ("answer", "prose", "later"),
+    [
+        (
+            "final_answer(len(files))",
+            "To delete them, you could run:",
+            "import shutil\nshutil.rmtree('data')",
+        ),
+        ("final_answer(sum(range(10)))", "If you meant to include 10:", "final_answer(sum(range(11)))"),
+        ("final_answer(1234 * 5678)", "This gives:", "result = 7006000\nfinal_answer(result)"),
+        ("final_answer('Use sorted.')", "For example:", "print(sorted([3, 1]))"),
+        ("final_answer('Paris')", "For Germany it would be:", "final_answer('Berlin')"),
+        ("final_answer('DRAFT')", "Wait, that is wrong.", A),
+        ("final_answer('DRAFT')", "D'abord, vérifions.", "print(2)"),
+        ("df = df.dropna()\nfinal_answer(len(df))", "No, keep them:", "final_answer(len(df))"),
+        ("final_answer(sum(a))", "No:", "final_answer(sum(b)"),
+    ],
+)
+def test_nothing_runs_where_only_the_prose_says_which_block_is_meant(answer, prose, later):
+    reading = read(f"```python\n{answer}\n```\n{prose}\n```python\n{later}\n```")
+    assert (reading.code, reading.problem) == (None, "ambiguous")
+
+
+def test_an_invented_result_stays_dropped_where_the_reasoning_came_apart():
+    text = f"```python\nprint(2)\n```\nOutput: 3\nGood.\n</think>\n{DRAFT}"
+    assert read(text, reasoning="Let me look.").code == "print(2)"
+
+
+def test_a_reply_that_invents_result_after_result_is_ended_and_its_first_step_runs():
+    text = "".join(f"Thought: On.\n```python\nprint({n})\n```\nObservation: {n}\n" for n in range(500))
+    arrived = streamed(text, 7)
+    assert len(arrived) < 1000
+    assert read(arrived).code == "print(0)"
 
 
 def test_thought_and_reasoning_are_kept_apart():

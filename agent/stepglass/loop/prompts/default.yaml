@@ -48,6 +48,7 @@ prose: Your reply had no code. Write a ```python block; to finish, call final_an
 empty: Your reply was empty. Write a short thought and one ```python block.
 cut_off: Your reply hit the token limit, so nothing ran. Think less and write less code at a time.
 unknown_tool: There are no native tool calls here. Write a ```python block that calls the listed functions.
+ambiguous: Your reply had more code after its final_answer, so nothing ran. Write only the one ```python block that you mean.
 rejected: The user refused to run that code. Find another way, or ask them with final_answer.
 edited: The user changed your code before it ran; it stands above as it ran.
 stopped: The user stopped this step.

@@ -61,11 +61,12 @@ class Parts:
     text: str
     tools: Collection[str] = ()
     finished: bool = True  # False while more may come
+    reasoning_apart: bool = False  # it comes in a field of its own
     prose: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     still_thinking: bool = False
-    invented: bool = False  # an Observation follows the code
+    invented: int = 0  # how many Observations follow the code
 
     def __post_init__(self) -> None:
         self.text = self.text.replace("\r\n", "\n")
@@ -78,6 +79,11 @@ class Parts:
             at = self._read(found)
         self._keep(len(self.text))
 
+    @property
+    def past_reasoning(self) -> bool:
+        """Whether the text is known not to stand in a think block that the chat template opened."""
+        return self.reasoning_apart or bool(self.reasoning)
+
     def _keep(self, start: int, end: int | None = None) -> None:
         self.prose.append(self.text[self._kept : start])
         self._kept = start if end is None else end
@@ -86,16 +92,20 @@ class Parts:
         match found.lastgroup:
             case "observation" | "result" if self._acted:
                 self._over = True
-                self.invented |= found.lastgroup == "observation"
+                if found.lastgroup == "observation":
+                    self.invented += 1
             case "result" if found[0].startswith("`"):
                 return self._add(found, "output", *self._until(found, "```"))
             case "think":
                 return self._think(found)
+            case "unthink" if self._over and self.past_reasoning:
+                pass  # it ends a thought about the invented result
             case "unthink":  # the chat template opened it, so all so far was a draft
                 self._keep(found.start(), found.end())
                 self.reasoning.append("".join(self.prose))
                 self.prose, self.blocks = [], []
-                self._acted = self._over = self.invented = False
+                self._acted = self._over = False
+                self.invented = 0
             case "call":
                 body, closed, end = self._until(found, CALL_CLOSERS[found[0]])
                 return self._add(found, "call", found[0].removeprefix("<tool_call>") + body, closed, end)

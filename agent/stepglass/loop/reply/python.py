@@ -41,9 +41,18 @@ def is_written_out(code: str) -> bool:
     return not computes and names_in(tree) <= {"final_answer", "print"}
 
 
-def names_in(tree: ast.Module) -> set[str]:
+def names_in(tree: ast.AST) -> set[str]:
     """The names that the code uses or defines."""
     return {name for node in ast.walk(tree) if (name := getattr(node, "id", getattr(node, "name", None)))}
+
+
+def names_needed(code: str) -> set[str]:
+    """The names through which the code can use what ran before it: not those that it sets to a literal."""
+    if not (tree := parse(code)):
+        return set()
+    literals = [line for line in tree.body if isinstance(line, ast.Assign) and not names_in(line.value)]
+    own = {target.id for line in literals for target in line.targets if isinstance(target, ast.Name)}
+    return names_in(tree) - own - {"print", "final_answer"}
 
 
 def _called(node: ast.AST | None) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stepglass.core.events import Problem
 from stepglass.loop.reply.blocks import OBSERVATION, Block, Parts
 from stepglass.loop.reply.calls import as_code, from_json, written_calls
-from stepglass.loop.reply.python import answers, is_action, is_written_out, names_in, parse
+from stepglass.loop.reply.python import answers, is_action, is_written_out, names_in, names_needed, parse
 from stepglass.models.contract import Completion, ToolCall
 
 FIRST_CODE_LINE = re.compile(
@@ -17,7 +17,7 @@ FIRST_CODE_LINE = re.compile(
 )
 THOUGHT_LABEL = re.compile(r"\A\**Thoughts?\**:\**")
 CODE_LABEL = re.compile(r"(?:^|(?<=[.!?] ))\**(?:Code|Action)\**:\**\Z", re.M)
-LOOK_AHEAD = 3  # blocks; a limit keeps the work linear
+RUNAWAY = 10  # invented results; a model that writes so many goes on until the token limit
 HEADING = re.compile(OBSERVATION)
 
 
@@ -30,7 +30,7 @@ class ParsedReply:
 
 
 def read_reply(completion: Completion, tools: Collection[str]) -> ParsedReply:
-    parts = Parts(completion.text, tools)
+    parts = Parts(completion.text, tools, reasoning_apart=bool(completion.reasoning))
     reasoning = "\n\n".join(filter(None, map(str.strip, [completion.reasoning, *parts.reasoning])))
     prose = "".join(parts.prose).strip()
     thought, code, problem = _action(parts, prose, completion.tool_calls, tools)
@@ -47,7 +47,7 @@ def invented_observation(reasoning_apart: bool) -> Callable[[str], bool]:
     """A watcher for one stream: fed each piece, it says when the model has begun to make up a result.
 
     Unless the reasoning comes apart, a chat template may have opened a think block, of which only the end
-    will show. All before that end is a draft, so the reply must be heard out.
+    will show. All before that end is a draft, so the reply is heard out, unless it runs away.
     """
     pieces: list[str] = []
     tail, length, read, due = "", 0, 0, False
@@ -64,8 +64,8 @@ def invented_observation(reasoning_apart: bool) -> Callable[[str], bool]:
         if not due or read > 8 * length + 20_000:
             return False
         read, due = read + length, False
-        parts = Parts("".join(pieces), finished=False)
-        return parts.invented and (reasoning_apart or bool(parts.reasoning))
+        parts = Parts("".join(pieces), finished=False, reasoning_apart=reasoning_apart)
+        return parts.invented >= (1 if parts.past_reasoning else RUNAWAY)
 
     return watch
 
@@ -84,7 +84,7 @@ def _action(
 
     marked = [block for block in parts.blocks if block.kind == "python"]
     if blocks := [block for block in marked if block.body]:
-        return before(blocks[0]), _joined(blocks, parts), "cut_off"
+        return before(blocks[0]), *_joined(blocks, tools)
     if native:
         return prose, *_called(native, tools)
     if blocks := [block for block in parts.blocks if block.kind == "call"]:
@@ -95,7 +95,7 @@ def _action(
         return (before(blocks[0]), *_called(calls, tools)) if whole else ("", "", "cut_off")
     for kind in ("", "inline"):
         if blocks := [block for block in parts.blocks if block.kind == kind and _meant_to_run(block, tools)]:
-            return before(blocks[0]), _joined(blocks, parts), "cut_off"
+            return before(blocks[0]), *_joined(blocks, tools)
     data = next((block for block in parts.blocks if block.kind in ("json", "tool_call", "")), None)
     thought, code = _in_json(data.body if data else prose, tools)
     if code:
@@ -106,30 +106,36 @@ def _action(
     return "", "", "empty" if marked else "prose"
 
 
-def _joined(blocks: list[Block], parts: Parts) -> str:
-    """The blocks as one program, up to the answer. Empty if the model broke off in one of them."""
+def _joined(blocks: list[Block], tools: Collection[str]) -> tuple[str, Problem]:
+    """The blocks as one program, up to the answer, and what the matter is if that is empty."""
+    if any(not block.closed and not parse(block.body) for block in blocks):
+        return "", "cut_off"
     bodies: dict[str, None] = {}
     names: set[str] = set()
     for at, block in enumerate(blocks):
         tree = parse(block.body)
-        if not tree and not block.closed:
-            return ""
         if tree and answers(tree):
-            later = blocks[at + 1 : at + 1 + LOOK_AHEAD]
-            if any(_supersedes(other.body, block.body, parts.tools) for other in later):
-                continue
+            answer = _meant_answer(block.body, blocks[at + 1 :], tools)
+            if answer is None:
+                return "", "ambiguous"
             # An answer that uses nothing of the code before it is a guess at what that code will print.
-            if "print" not in names or names & names_in(tree) - {"print", "final_answer"}:
-                bodies[block.body] = None
+            if "print" not in names or names & names_needed(answer):
+                bodies[answer] = None
             break
         bodies[block.body] = None
         names |= names_in(tree) if tree else set()
-    return "\n\n".join(bodies)
+    return "\n\n".join(bodies), "empty"
 
 
-def _supersedes(later: str, answer: str, tools: Collection[str]) -> bool:
-    """Code after an answer makes it a draft, unless it only guesses what that answer will come to."""
-    return is_action(later, tools) and (is_written_out(answer) or not is_written_out(later))
+def _meant_answer(first: str, later: list[Block], tools: Collection[str]) -> str | None:
+    """Code after an answer may correct it, or be an example or an alternative: only the prose says which.
+
+    So none is meant, unless the rest repeats the answer, or guesses at an answer that is computed.
+    """
+    rivals = {first, *(block.body for block in later if _meant_to_run(block, tools))}
+    computed = {body for body in rivals if not is_written_out(body)}
+    meant, *more = computed or rivals
+    return meant if not more and "final_answer(" in meant else None
 
 
 def _called(calls: Sequence[ToolCall], tools: Collection[str]) -> tuple[str, Problem]:
