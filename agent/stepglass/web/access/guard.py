@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 from urllib.parse import urlsplit
 
@@ -13,8 +14,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stepglass.core.settings import LOOPBACK, listed
 from stepglass.web.access.policy import AccessPolicy
+from stepglass.web.access.signing import GIVEN
 from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, identify, same_secret
 
+OPENAI = "/v1/"
+OURS = ("/stepglass/", OPENAI)
+NO_LOGIN = {"detail": "Reload the page and enter the password."}
+NO_KEY = {
+    "error": {
+        "message": "Give this app's password as the API key.",
+        "type": "invalid_request_error",
+        "code": "invalid_api_key",
+    }
+}
 YEAR = 365 * 86_400
 UPLOAD, FILES = "/gradio_api/upload", ("/gradio_api/file=", "/gradio_api/file/")
 # Gradio's own routes that Stepglass does not use, and that would fetch or convert for a stranger.
@@ -40,8 +52,8 @@ class RequestGuard:
             return await response(scope, receive, send)
         self._accept_bearer(request)
         # Gradio's password covers only Gradio's own routes.
-        if path.startswith("/stepglass/") and not await request.app.is_authenticated(Request(scope)):
-            return await JSONResponse({"detail": "Reload the page and enter the password."}, 401)(
+        if path.startswith(OURS) and not await request.app.is_authenticated(Request(scope)):
+            return await JSONResponse(NO_KEY if path.startswith(OPENAI) else NO_LOGIN, 401)(
                 scope, receive, send
             )
         room = self._most_bytes(path, visitor)
@@ -85,8 +97,11 @@ class RequestGuard:
             )
         if self._on_loopback and not same_origin:
             return PlainTextResponse("Other web pages may not use this app.", 403)
+        is_given = bool(re.fullmatch(f"{FILES[0]}https?://.*{GIVEN}.*", path))  # which a route of ours checks
         if path.startswith(UNUSED) or (
-            path.startswith(FILES) and not self._policy.uploads.may_see(path[len(FILES[0]) :], visitor)
+            path.startswith(FILES)
+            and not is_given
+            and not self._policy.uploads.may_see(path[len(FILES[0]) :], visitor)
         ):
             return PlainTextResponse("Not found.", 404)
         if path == "/" and (key := request.query_params.get("key")) is not None:
@@ -109,7 +124,9 @@ class RequestGuard:
         if path == UPLOAD:
             return settings.visitor_disk_mb * 2**20 - self._policy.uploads.waiting_bytes(visitor.address)
         return (
-            message + settings.upload_mb * 2**20 * 4 // 3 if path.startswith("/gradio_api/mcp") else message
+            message + settings.upload_mb * 2**20 * 4 // 3
+            if path.startswith(("/gradio_api/mcp", OPENAI))
+            else message
         )
 
     def _set_page_headers(self, headers: MutableHeaders, request: Request, visitor: Visitor) -> None:
