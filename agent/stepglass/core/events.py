@@ -38,6 +38,8 @@ class Attachment(Frozen):
 
 
 class Base(Frozen):
+    """The fields that every event has."""
+
     stored: ClassVar[bool] = True
     seq: int = 0  # an event that is not stored repeats the number of the last one that was
     time: float = 0
@@ -48,6 +50,8 @@ class Base(Frozen):
 
 
 class InStep(Base):
+    """An event that belongs to a step."""
+
     step: int = 0  # the seq of its StepStarted
 
 
@@ -95,6 +99,8 @@ class Status(InStep):
 
 
 class Spent(InStep):
+    """The tokens and cost of one model call."""
+
     type: Literal["usage"] = "usage"
     agent: str
     input: int

@@ -18,6 +18,8 @@ ENDINGS: dict[str, Status] = {"limit": "limit", "stopped": "stopped"}
 
 
 class Effort(ev.Frozen):
+    """The tokens, money, time and steps that were spent."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None

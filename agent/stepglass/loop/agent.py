@@ -40,6 +40,8 @@ class OutOfSteps(Refused):
 
 @dataclass(frozen=True)
 class Role:
+    """What an agent is told, may call, and how long it may go on."""
+
     instruction: str
     tools: Sequence[Function]
     max_steps: int

@@ -9,6 +9,8 @@ MOST_BYTES = 100 * 2**20  # of all the files in one export
 
 
 class Embedder:
+    """Reads the files that go inside one export, until it is full."""
+
     def __init__(self, files: Files) -> None:
         self._files, self._room = files, MOST_BYTES
 

@@ -26,6 +26,8 @@ Links = Mapping[str, ev.Media] | None
 
 @dataclass(frozen=True)
 class Addresses:
+    """Gives the URLs of an answer's files."""
+
     media: Callable[[ev.Media], str]
     # For prose whose files were not kept with it: the address of a link's target in the working folder.
     file: Callable[[str], str | None] = lambda target: None

@@ -21,6 +21,8 @@ TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
 class Entry(NamedTuple):
+    """One file or folder in a snapshot."""
+
     blob: str  # FOLDER for a folder; empty for a file that could not be kept
     size: int = 0
     modified: int = 0

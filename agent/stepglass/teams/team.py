@@ -15,6 +15,8 @@ PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)(\?)?\}")
 
 
 class Member(BaseModel):
+    """One agent of a team file."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
     description: str = ""
     instruction: str = ""

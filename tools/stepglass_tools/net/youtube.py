@@ -44,6 +44,8 @@ def captions(video: str, language: str | None) -> str:
 
 
 class _Guarded(requests.adapters.BaseAdapter):
+    """Sends a session's requests through our fetch."""
+
     def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
         site = current().options.youtube_url.rstrip("/")
         url = str(request.url).replace("https://www.youtube.com", site, 1)

@@ -16,6 +16,8 @@ QUESTION_COLUMNS = ["Task", "QuestionResult", "Answer", "Truth", "Steps", "Time"
 
 @dataclass(frozen=True)
 class Group:
+    """The counts for one set of questions, such as a level."""
+
     name: str
     size: int
     answered: int

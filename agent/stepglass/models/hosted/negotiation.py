@@ -12,6 +12,8 @@ OLD_LIMIT, NEW_LIMIT = "max_tokens", "max_completion_tokens"
 
 
 class Client(Protocol):
+    """A way to reach a provider: directly, or through LiteLLM."""
+
     options: dict[str, Any]  # those that a request can do without
     limit_name: str
     needs_limit: bool  # False where the provider's default is all that the model can write

@@ -12,6 +12,8 @@ from stepglass_tools.formats.tables.grid import Grid
 
 @dataclass
 class _Piece:
+    """The part of a table that lies on one page."""
+
     grid: Grid
     page: int
     edges: list[float]  # of ruled columns

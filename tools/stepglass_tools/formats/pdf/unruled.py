@@ -15,6 +15,8 @@ _TWO_LINES = 45  # points
 
 @dataclass
 class Phrase:
+    """Words of one line with no wide gap between them."""
+
     left: float
     right: float
     top: float

@@ -20,6 +20,8 @@ LISTED = 4
 
 
 class Found(NamedTuple):
+    """A table, with the cells that it was made from."""
+
     table: pd.DataFrame
     grid: list[Row] | None  # its cells as they lie; None if they are too many to send unasked
 

@@ -28,6 +28,8 @@ Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and the last cell, 
 
 
 class Region(NamedTuple):
+    """A rectangle of a sheet's cells, and where it begins."""
+
     top: int
     left: int
     rows: list[Row]
