@@ -48,9 +48,9 @@ def _head(text: str) -> str:
 
 
 class Files:
-    def __init__(self, data: Path, id: str) -> None:
+    def __init__(self, data: Path, id: str, shared: tuple[Path, ...] = ()) -> None:
         self.root = data / "conversations" / id
-        self.work = WorkFolder(self.root / "work")
+        self.work = WorkFolder(self.root / "work", shared=shared)
         self.media = WorkFolder(self.root / "media")
         self.states = self.root / "states"
         self.scratch = self.root / "scratch"  # for helpers' checkpoints, which last for one call

@@ -51,7 +51,9 @@ class Role:
 class Agent(CodeAgent):
     def __init__(self, span: Span, role: Role, sandbox: Sandbox) -> None:
         self._span, self._prompt = span, prompt_for(span.model.small)
-        self._opening = self._prompt.opening(role.instruction, role.tools, span.run.sandboxes.prompt_note)
+        sandboxes = span.run.sandboxes
+        folders = sandboxes.folders_seen_from(span.run.files.work.root)
+        self._opening = self._prompt.opening(role.instruction, role.tools, sandboxes.prompt_note, folders)
         self._history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
         self._executor = Executor(sandbox, self._prompt, earlier_media(span.run.log.events))
         self._pictures = Pictures(span)

@@ -1,6 +1,6 @@
 """Everything that is said to a model comes from the templates in prompts/."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ import yaml
 from jinja2 import StrictUndefined, Template
 
 from stepglass.models.contract import ChatTurn
+from stepglass.sandbox.libraries import importable
 from stepglass_tools.base.function import Function
 
 
@@ -28,9 +29,23 @@ class Prompt:
     def say(self, part: str, **values: Any) -> str:
         return _template(self._parts[part]).render(values).strip()
 
-    def opening(self, instruction: str, tools: Collection[Function], note: str) -> list[ChatTurn]:
+    def opening(
+        self,
+        instruction: str,
+        tools: Collection[Function],
+        note: str,
+        folders: Mapping[str, str] | None = None,
+    ) -> list[ChatTurn]:
         """The turns with which every request of an agent begins."""
-        system = self.say("system", instruction=instruction, tools=list(tools), note=note, today=date.today())
+        system = self.say(
+            "system",
+            instruction=instruction,
+            tools=list(tools),
+            note=note,
+            libraries=importable(),
+            folders=folders or {},
+            today=date.today(),
+        )
         turns = [ChatTurn("system", system)]
         for example in self._parts["examples"]:
             if example.get("needs") in (None, *(tool.name for tool in tools)):

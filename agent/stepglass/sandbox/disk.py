@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from stat import S_ISLNK
 
 from stepglass.sandbox.folder_snapshots import scan
 
@@ -37,7 +38,8 @@ class DiskUsage:
         found, self._found = self._found, None
         if found is None:
             raise OSError("the working folder is nested too deep or has too many files")
-        return found
+        # A link at the top is a shared folder, which is no part of the conversation.
+        return {name: status for name, status in found.items() if "/" in name or not S_ISLNK(status.st_mode)}
 
     def _measure(self) -> float:
         self._found, self._size = None, float("inf")

@@ -46,7 +46,7 @@ def call_tool(
     step: Step, name: str, args: list[Any], kwargs: dict[str, Any], cwd: str = ""
 ) -> tuple[str | None, Any]:
     """The kind of error and its message, or None and the result."""
-    if name not in step.signatures and name != "_tables_of":
+    if name not in step.signatures and name not in ("_tables_of", "_install"):
         return "ToolError", f"There is no tool {name} in this step."
     try:
         return None, step.call(name, tuple(args), kwargs, cwd)

@@ -13,7 +13,7 @@ from stepglass.sandbox.show import is_a
 from stepglass.sandbox.variables import CONTAINERS, abridged, size_of
 from stepglass_tools.base.text import clip
 
-ALIASES = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sp": "sympy"}
+ALIASES = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sp": "sympy", "sns": "seaborn"}
 HOMES = {
     "Image": "PIL",
     "Path": "pathlib",
@@ -144,8 +144,11 @@ def no_network(signatures: Mapping[str, str]) -> str:
 
 
 NO_INPUT = "input() has nobody to read from. To ask the user, call final_answer with the question."
-OUTSIDE = "Only the working folder is open to you. Use a relative path, such as 'result.csv'."
+OUTSIDE = (
+    "Only the working folder is open to you, and a shared folder only to read. "
+    "Use a relative path, such as 'result.csv'."
+)
 NO_PROGRAMS = (
-    "The sandbox cannot start or signal programs, or install packages. "
+    'The sandbox cannot start or signal programs. install("name") adds a package. '
     "Use Python itself, and parallel(function, items) or threads for work side by side."
 )

@@ -7,24 +7,32 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Literal
 
 from stepglass.core.limits import Limits
+from stepglass.core.overview import files_in, of_files
 from stepglass.sandbox.contract import Journal, Sandbox, SandboxError
 from stepglass.sandbox.cpython.isolated import run_isolated
 from stepglass.sandbox.cpython.prefork import Prefork
 from stepglass.sandbox.cpython.process import ForkServer, Guardian, Process, Spawner
 from stepglass.sandbox.cpython.sandbox import CPythonSandbox
 from stepglass.sandbox.cpython.selftest import weakness
+from stepglass.sandbox.folders import check_folders, link_folders, name_in
+from stepglass.sandbox.libraries import site_in
 from stepglass.sandbox.protocol import wire
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.stop import Stop
 
 Mode = Literal["landlock", "seatbelt", "monty", "off"]
-MONTY = "Code runs in Monty, a subset of Python without numpy, pandas or plots, because {}."
+MONTY = (
+    "Code runs in Monty, a subset of Python without numpy, pandas, plots or install(), because {}. "
+    "For full Python, {}."
+)
+WSL = "run Stepglass inside WSL 2"
+LANDLOCK = "run Stepglass on macOS, or on Linux 5.13 or later with Landlock and libseccomp"
 MONTY_NOTE = (
     "Your Python is a subset: no numpy, pandas, matplotlib or PIL; no yield, del or decorated methods. "
     "It has math, re, json, csv, datetime, statistics, collections and itertools. "
@@ -42,6 +50,11 @@ class SandboxManager:
             )
         # Only the sandbox's own fields: `limits` may be the whole settings, keys included.
         self._limits = {name: getattr(limits, name) for name in Limits.model_fields}
+        self.folders: tuple[Path, ...] = self._limits.pop("folders")
+        secrets = [getattr(limits, "data", None), *Path.cwd().glob(".env")]
+        check_folders(self.folders, [secret.resolve() for secret in secrets if secret], public)
+        cache = self._limits.pop("package_cache")
+        self.packages: Path | None = cache and site_in(cache.expanduser().resolve())
         self._owner = os.getpid()
         _allow_more_files()
         self._starter = ForkServer(self._limits) if hasattr(os, "fork") else Spawner(self._limits)
@@ -66,6 +79,12 @@ class SandboxManager:
             self._workers.fill()
         self._parsers.fill()
 
+    def preload(self) -> None:
+        """Loads the slow libraries for all later workers. It takes seconds, and so is for servers."""
+        if self.mode != "monty":
+            self._starter.preload()
+            self._workers.renew()
+
     @property
     def mode(self) -> Mode:
         if self._limits["sandbox"] != "auto":
@@ -79,9 +98,12 @@ class SandboxManager:
         if self.mode == "off":
             return "Code runs unconfined, with all of your rights, because STEPGLASS_SANDBOX=off."
         if self._limits["sandbox"] == "monty":
-            return MONTY.format("STEPGLASS_SANDBOX=monty")
+            return MONTY.format("STEPGLASS_SANDBOX=monty", "remove that setting")
         if self.mode == "monty":
-            return MONTY.format(f"real Python cannot be confined here ({self._weakness.result()})")
+            return MONTY.format(
+                f"real Python cannot be confined here ({self._weakness.result()})",
+                WSL if sys.platform == "win32" else LANDLOCK,
+            )
         guard = "Landlock and seccomp" if self.mode == "landlock" else "Seatbelt"
         return f"Code runs in real Python, confined by {guard}, which passed the self-test."
 
@@ -89,8 +111,13 @@ class SandboxManager:
     def prompt_note(self) -> str:
         return MONTY_NOTE if self.mode == "monty" else ""
 
+    def folders_seen_from(self, work: Path) -> dict[str, str]:
+        """What each shared folder holds, by the name that code in `work` finds it under."""
+        return {name_in(work, folder): of_files(files_in(folder)) for folder in self.folders}
+
     def open(self, folder: Path, states: Path | None, journal: Journal | None = None) -> Sandbox:
         folder, kept = folder.resolve(), states or Path(tempfile.mkdtemp(prefix="stepglass-"))
+        link_folders(folder, self.folders)
         sandbox: Sandbox
         if self.mode == "monty":
             from stepglass.sandbox.monty.sandbox import MontySandbox
@@ -109,18 +136,29 @@ class SandboxManager:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _start_worker(self, folder: Path) -> Process:
-        process = self._workers.take()
-        process.send(wire.pack(["work", self._limits, self.mode != "off", str(folder)]))
+        link_folders(folder, self.folders)
+        packages = []
+        if self.packages:  # it must exist now, or this worker could never read it
+            self.packages.mkdir(parents=True, exist_ok=True)
+            packages.append(str(self.packages))
+        process, shared = self._workers.take(), [str(one) for one in self.folders]
+        process.send(wire.pack(["work", self._limits, self.mode != "off", str(folder), packages, shared]))
         return process
 
-    def isolate(self, function: Callable[..., Any], *arguments: Any, stop: Stop | None = None) -> Any:
-        """Runs a module-level function in a fresh process with no files, confined where the host allows."""
+    def isolate(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        stop: Stop | None = None,
+        reads: Sequence[Path] = (),
+    ) -> Any:
+        """Runs a module-level function in a fresh process, confined to `reads` where the host allows."""
         confined = not self._weakness.result()
         try:
             process = self._parsers.take()
         except OSError as error:
             raise ToolError(f"No process could be started to read it: {error}") from error
-        return run_isolated(process, self._limits, confined, function, arguments, stop)
+        return run_isolated(process, self._limits, confined, function, arguments, stop, [*map(str, reads)])
 
     def close(self) -> None:
         """Lets saves finish, and ends every worker."""

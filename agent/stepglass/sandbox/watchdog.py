@@ -14,7 +14,7 @@ from stepglass.sandbox.disk import DiskUsage
 
 CHECK_SECONDS = 0.1
 LIBRARY_THREADS = 32  # the worker's own, and those of native libraries
-PRELOADED = 256 * MB
+PRELOADED = 384 * MB
 
 
 class Clock:

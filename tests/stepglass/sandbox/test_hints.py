@@ -30,8 +30,8 @@ def test_hint(either, code, expected):
         ("pd.DataFrame()", "import pandas as pd"),
         ("def f(n):\n    return 1 / n\nf(0)", "n = 0"),
         ("big = list(range(10**5))\nbig[10**6]", "(list, 100,000 items)"),
-        ("import seaborn_absent", "Nothing can be installed"),
-        ("!pip install x", "no shell commands"),
+        ("import seaborn_absent", "adds a package"),
+        ("!ls", "no shell commands"),
     ],
 )
 def test_hint_in_real_python(box, code, expected):

@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,25 +24,40 @@ def _as_spelled(path: Path, root: Path) -> Path:
     )
 
 
+def _open_below(top: Path, path: Path, flags: int) -> int:
+    """Follows no link on the way: running code may move a shared folder's link into a path just checked."""
+    descriptor = os.open(top, flags)
+    for part in path.relative_to(top).parts:
+        parent = descriptor
+        try:
+            descriptor = os.open(part, flags | os.O_NOFOLLOW, dir_fd=parent)
+        finally:
+            os.close(parent)
+    return descriptor
+
+
 @dataclass(frozen=True)
 class WorkFolder:
     root: Path
     cwd: str = "."  # the code's working directory, from the root: names are relative to it
+    shared: tuple[Path, ...] = ()  # real paths of other folders that may be read
 
     def seen_from(self, cwd: str) -> "WorkFolder":
-        """The code says where it is. Anywhere outside the folder counts as the root."""
+        """The code says where it is. Anywhere outside the folders counts as the root."""
         root = self.root.resolve()
         try:
-            return WorkFolder(self.root, str((root / cwd).resolve().relative_to(root)))
+            place = (root / cwd).resolve()
+            in_shared = any(map(place.is_relative_to, self.shared))
+            return replace(self, cwd=str(place if in_shared else place.relative_to(root)))
         except (OSError, ValueError, RuntimeError):
-            return WorkFolder(self.root)
+            return replace(self, cwd=".")
 
     def find(self, name: str | os.PathLike[str]) -> Path:
-        """The real path of a regular file inside the folder."""
+        """The real path of a regular file inside the folder, or inside a shared one."""
         root = self.root.resolve()
         try:
             path = _as_spelled(root / self.cwd / name, root).resolve()
-            if not path.is_relative_to(root):
+            if not any(map(path.is_relative_to, (root, *self.shared))):
                 raise ToolError(f"{name} is outside the working folder. Use a file that is in it.")
             if path.is_file():
                 return path
@@ -52,8 +67,11 @@ class WorkFolder:
         raise ToolError(f"There is no file {str(name)[:200]!r}. Files in the working folder: {known}.")
 
     def open(self, name: str | os.PathLike[str]) -> BinaryIO:
-        flags = getattr(os, "O_NOFOLLOW", 0)
-        return open(self.find(name), "rb", opener=lambda path, mode: os.open(path, mode | flags))
+        path = self.find(name)
+        if os.open not in os.supports_dir_fd:
+            return path.open("rb")
+        top = next(filter(path.is_relative_to, (self.root.resolve(), *self.shared)))
+        return open(path, "rb", opener=lambda _, flags: _open_below(top, path, flags))
 
     def add(self, name: str, content: bytes | BinaryIO) -> str:
         """Writes a new file in the root, never over another, and returns the name by which code finds it."""

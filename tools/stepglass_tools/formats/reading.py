@@ -108,7 +108,8 @@ def _saved(name: str, content: bytes) -> str:
 def _source_of(path: str) -> str:
     """The file's name from the root, which holds wherever the code goes next."""
     folder = current().folder
-    return folder.find(path).relative_to(folder.root.resolve()).as_posix()
+    found, root = folder.find(path), folder.root.resolve()
+    return (found.relative_to(root) if found.is_relative_to(root) else found).as_posix()
 
 
 def _content_of(path: str) -> bytes:

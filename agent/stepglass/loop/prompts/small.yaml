@@ -6,6 +6,9 @@ system: |-
   {%- if note %}
   {{ note }}
   {%- endif %}
+  {%- for name, contents in folders.items() %}
+  The folder {{ name }}/ holds {{ contents }}
+  {%- endfor %}
   {%- if tools %}
   Only if a task needs them, these functions exist, with no import:
   {%- for tool in tools %}

@@ -22,6 +22,7 @@ def run_isolated(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
     stop: Stop | None,
+    reads: list[str],
 ) -> Any:
     # A file's tables are often larger than the file, and have to fit in a worker's memory twice.
     limits = process.receiver.limits = {
@@ -31,7 +32,7 @@ def run_isolated(
     watchdog = Watchdog(process.pid, None, limits, limits["parse_seconds"])
     try:
         file = getattr(sys.modules[function.__module__], "__file__", None)
-        job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__]
+        job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__, reads]
         process.post(job, ["arguments", *(PickleBuffer(a) if type(a) is bytes else a for a in arguments)])
         while not (message := process.poll(TICK)[1]):
             if stop:

@@ -40,6 +40,12 @@ class Prefork:
             finally:
                 self._filling.release()
 
+    def renew(self) -> None:
+        with self._filling:
+            if process := self._pop():
+                process.end_soon()
+        self.fill()
+
     def close(self) -> None:
         with self._filling:
             self._closed = True

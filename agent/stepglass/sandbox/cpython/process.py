@@ -17,7 +17,7 @@ from typing import Any
 import platformdirs
 
 from stepglass.sandbox.protocol import wire
-from stepglass.sandbox.worker.forkserver import FORK, NUMBER
+from stepglass.sandbox.worker.forkserver import FORK, NUMBER, PRELOAD
 
 # Where the two packages lie: site-packages, or a checkout's agent/ and tools/.
 ROOTS = [str(Path(sys.modules[name].__path__[0]).parent) for name in ("stepglass", "stepglass_tools")]
@@ -25,6 +25,7 @@ Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 # Letting output gather between reads keeps a flood of prints from holding the server's interpreter.
 OUTPUT_PAUSE = 0.002
 START_SECONDS = 120
+PRELOAD_PAUSE = 0.02  # in which whoever waits for a worker gets the lock
 
 
 def _launch(function: str, **options: Any) -> "subprocess.Popen[bytes]":
@@ -221,6 +222,15 @@ class ForkServer:
                 self._start()
                 return self._fork()
 
+    def preload(self) -> None:
+        """Returns when the slow libraries are loaded. Workers can be started meanwhile."""
+        more = True
+        with contextlib.suppress(OSError):
+            while more:
+                time.sleep(PRELOAD_PAUSE)
+                with self._lock:
+                    more = bool(self._ask(PRELOAD, []))
+
     def close(self) -> None:
         self._closed = True
         with contextlib.suppress(OSError):
@@ -253,6 +263,9 @@ class Spawner:
             return child.wait()
 
         return Process(child.pid, channel, printed, self._limits, lambda: child.poll() is None, reap)
+
+    def preload(self) -> None:
+        """Nothing is shared between workers."""
 
     def close(self) -> None:
         """Each worker is ended by its owner, or ends when the server does."""

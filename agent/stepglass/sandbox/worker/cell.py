@@ -6,6 +6,7 @@ import linecache
 from types import CodeType
 from typing import Any
 
+from stepglass.sandbox.worker import magics
 from stepglass.sandbox.worker.imports import Imports
 
 PREFIX = "<step "
@@ -41,7 +42,7 @@ def _evaluate(code: CodeType, namespace: dict[str, Any]) -> Any:
 def execute(code: str, filename: str, namespace: dict[str, Any], imports: Imports) -> Any:
     """Gives the value of the last expression."""
     remember(filename, code)
-    tree = ast.parse(code, filename)
+    tree = magics.parse(code, filename)
     _protect_ending(tree)
     imports.note(tree)
     last = None

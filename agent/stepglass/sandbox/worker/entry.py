@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from stepglass.sandbox.failures import OverLimit
 from stepglass.sandbox.protocol import wire
-from stepglass.sandbox.worker import guard, notebook
+from stepglass.sandbox.worker import guard, libraries, notebook
 from stepglass.sandbox.worker.channel import OUT_OF_MEMORY
 from stepglass.sandbox.worker.interpreter import Worker
 from stepglass.sandbox.worker.probes import probe
@@ -32,16 +32,21 @@ def main(channel: socket.socket, output: Any) -> NoReturn:
             warm_up(message[1])
         job, limits, confined, *details = message
         if job == "work":
+            folder, packages, shared = details
             notebook.prepare()
-            _settle_in(details[0], confined)
-            guard.apply(limits, details[0], confined)
-            Worker(receiver, limits, confined, details[0]).serve()
+            libraries.fit_to(limits)
+            _settle_in(folder, confined)
+            guard.apply(limits, folder, confined, [*packages, *shared])
+            # Only now that it is confined, and after our own libraries, so that they replace none.
+            place = sys.path.index(folder)
+            sys.path[place:place] = packages
+            Worker(receiver, limits, confined, folder).serve()
         elif job == "probe":
             wire.send(channel, wire.pack(["probed", probe(limits, confined, *details)]))
         else:
-            module, file, name = details
+            module, file, name, reads = details
             function = getattr(module_named(module, file), name)
-            guard.apply(limits, None, confined)
+            guard.apply(limits, None, confined, reads)
             wire.send(channel, _isolated(function, receiver, limits))
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
@@ -79,9 +84,9 @@ def _settle_in(folder: str, confined: bool) -> None:
     tempfile.tempdir = str(scratch)
     os.environ.update(dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"), str(scratch)), HOME=folder)
     # After the libraries, and before the server's own folders, which may hold an agent.py or a tools/ too.
-    libraries = [entry for entry in sys.path if guard.may_read(Path(entry))]
-    others = [] if confined else [entry for entry in sys.path if entry not in libraries]
-    sys.path[:] = [*libraries, folder, *others]
+    installed = [entry for entry in sys.path if guard.may_read(Path(entry))]
+    others = [] if confined else [entry for entry in sys.path if entry not in installed]
+    sys.path[:] = [*installed, folder, *others]
     sys.argv = [""]
     sys.dont_write_bytecode = True
 

@@ -11,6 +11,7 @@ from typing import Any
 from stepglass.core.types import Failure
 from stepglass.sandbox import hints
 from stepglass.sandbox.failures import OverLimit, over
+from stepglass.sandbox.libraries import importable
 from stepglass.sandbox.worker.cell import PREFIX
 from stepglass_tools.base.folder import WorkFolder
 from stepglass_tools.base.text import clip
@@ -19,7 +20,6 @@ MESSAGE_CHARACTERS = 4000
 FRAMES = 8
 NETWORK = {"socket", "urllib", "http", "requests", "httpx", "urllib3", "aiohttp"}
 PROGRAMS = {"subprocess", "multiprocessing", "pty"}
-INSTALLED = "numpy, pandas, scipy, sympy, matplotlib, plotly, PIL, openpyxl, lxml and the standard library"
 
 
 def format_frames(frames: list[tuple[str, int, str, str]]) -> str:
@@ -123,7 +123,7 @@ def _mend(error: BaseException) -> str:
     if isinstance(error, FileNotFoundError):
         return hints.missing_file(error.filename, WorkFolder(Path.cwd()).names())
     if isinstance(error, ModuleNotFoundError):
-        return f"Nothing can be installed. There are {INSTALLED}. Tools need no import."
+        return f'There are {", ".join(importable())}. install("name") adds a package. Tools need no import.'
     if isinstance(error, AttributeError) and error.name:
         names = [name for name in dir(error.obj) if not name.startswith("_")]
         if isinstance(error.obj, dict) and error.name in error.obj:

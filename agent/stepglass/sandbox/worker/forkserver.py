@@ -18,6 +18,7 @@ from typing import NoReturn
 # A request is FORK with two descriptors, answered by a process id; or an id to reap, answered by its status.
 NUMBER = struct.Struct("i")
 FORK = 0
+PRELOAD = -1  # asks for one more slow library to be imported, and is answered by whether there was one
 PARENT_CHECK_SECONDS = 0.25
 WARM = (
     "stepglass.sandbox.protocol.arrays",
@@ -45,7 +46,7 @@ def serve(server: int) -> None:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(1, 0)  # the null device
     gc.disable()
-    from stepglass.sandbox.worker import entry, guard, notebook, warmup
+    from stepglass.sandbox.worker import entry, guard, imports, libraries, notebook, warmup
 
     for name in WARM:
         importlib.import_module(name)
@@ -55,7 +56,7 @@ def serve(server: int) -> None:
     for job in ("work", "isolate"):
         warmup.warm_up(job)
     gc.freeze()
-    parent = os.getpid()
+    parent, slow = os.getpid(), libraries.preloading()
     # A copy of the server made by fork keeps the socket open, so its end is no proof of life.
     with contextlib.suppress(OSError):
         while os.getppid() == server:
@@ -65,6 +66,14 @@ def serve(server: int) -> None:
             if not request:
                 break
             (pid,) = NUMBER.unpack(request)
+            if pid == PRELOAD:
+                loaded = next(slow, None)
+                imports.preloaded.cache_clear()
+                imports.preloaded()
+                gc.collect()
+                gc.freeze()
+                control.sendall(NUMBER.pack(bool(loaded)))
+                continue
             try:
                 reply = os.fork() if pid == FORK else os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             except OSError as error:

@@ -9,7 +9,7 @@ import signal
 import sys
 import sysconfig
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,7 @@ def die_with(parent: int) -> None:
         os._exit(1)
 
 
-def apply(limits: Mapping[str, Any], folder: str | None, confined: bool) -> None:
+def apply(limits: Mapping[str, Any], folder: str | None, confined: bool, reads: Sequence[str] = ()) -> None:
     if os.name == "posix":
         _limit(limits)
     if not confined:
@@ -66,7 +66,7 @@ def apply(limits: Mapping[str, Any], folder: str | None, confined: bool) -> None
     if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) != 1:
         raise RuntimeError("a library started a thread, which Landlock would not bind")
     allowed = nono_py.CapabilitySet()
-    for path in _readable():
+    for path in (*_readable(), *filter(Path.exists, map(Path, reads))):
         (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), nono_py.AccessMode.READ)
     allowed.allow_file(os.devnull, nono_py.AccessMode.READ_WRITE)
     if folder:

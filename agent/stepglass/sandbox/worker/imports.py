@@ -32,7 +32,9 @@ class Imports:
 
     def note(self, tree: ast.Module) -> None:
         for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.module:
+            if isinstance(node, ast.Import):  # the next worker may not have it loaded beforehand
+                self.modules.update(one.name for one in node.names if one.name in preloaded())
+            elif isinstance(node, ast.ImportFrom) and node.module:
                 self.names.update((node.module, one.name, one.asname or one.name) for one in node.names)
             elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                 path = ast.unparse(node)
@@ -81,7 +83,7 @@ class ModuleWatch:
     """Sorts each module that is imported into a library's or the working folder's."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._seen = folder, _preloaded()
+        self._folder, self._seen = folder, preloaded()
         self._own: set[str] = set()
 
     def own(self, imports: Imports) -> dict[str, Place]:
@@ -96,7 +98,7 @@ class ModuleWatch:
 
 
 @functools.cache
-def _preloaded() -> frozenset[str]:
+def preloaded() -> frozenset[str]:
     return frozenset(sys.modules)
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import importlib
 import signal
 import sys
 import threading
@@ -59,6 +60,12 @@ def transfer_to_agent(*args: Any, **kwargs: Any) -> NoReturn:
     Worker.current.end_step("transfer")
 
 
+def install(*packages: str) -> None:
+    """Makes these packages importable."""
+    print(ServerChannel.current.call("_install", packages, {}))
+    importlib.invalidate_caches()
+
+
 def parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     """function(item) for each item, side by side. The results are in order."""
     pool = ThreadPoolExecutor(Worker.current.limits["parallel"])
@@ -81,6 +88,8 @@ class Worker:
         self.builtins = vars(builtins) | {
             "final_answer": final_answer,
             "parallel": parallel,
+            "install": install,
+            "__install__": install,
             "display": notebook.display,
             "input": notebook.no_input,
             "ToolError": ToolError,

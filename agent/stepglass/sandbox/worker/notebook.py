@@ -6,15 +6,13 @@ import os
 import sys
 import warnings
 from dataclasses import replace
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from stepglass.core.types import Table
 from stepglass.sandbox.hints import NO_INPUT
 from stepglass.sandbox.protocol.views import as_data
 from stepglass.sandbox.show import figure_of, from_bundle, is_a, is_blank, shown
-from stepglass.sandbox.worker import process_state
+from stepglass.sandbox.worker import libraries, process_state
 from stepglass.sandbox.worker.channel import ServerChannel
 
 CJK_FONT = "Noto Sans CJK JP"
@@ -55,21 +53,9 @@ def display(*values: Any, raw: bool = False, **_: Any) -> None:
             print(value if isinstance(value, str) else repr(value))
 
 
-class _DisplayFinder(MetaPathFinder):
-    """Gives IPython our display() when code first imports it: that takes too long to do for all."""
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path) if name == "IPython.core.display_functions" else None
-        if spec:
-            run = spec.loader.exec_module
-
-            def run_and_patch(module: Any) -> None:
-                run(module)
-                module.display, module.clear_output = display, lambda *_, **__: None
-                module.publish_display_data = lambda data, *_, **__: display(data, raw=True)
-
-            spec.loader.exec_module = run_and_patch
-        return spec
+def _lend_display(module: Any) -> None:
+    module.display, module.clear_output = display, lambda *_, **__: None
+    module.publish_display_data = lambda data, *_, **__: display(data, raw=True)
 
 
 def display_result(value: Any) -> None:
@@ -145,7 +131,8 @@ def prepare() -> None:
         warnings.simplefilter("ignore", noise)
     # With no terminal to measure, pandas would hide most columns from the model.
     pd.set_option("display.width", 200, "display.max_columns", 30, "display.max_colwidth", 100)
-    sys.meta_path.insert(0, _DisplayFinder())
+    libraries.prepare()
+    libraries.after_import("IPython.core.display_functions", _lend_display)
     os.environ["PLOTLY_RENDERER"] = "plotly_mimetype"
     sys.breakpointhook = lambda *_, **__: None
     process_state.prepare()
