@@ -62,34 +62,40 @@ def fit_to(limits: Mapping[str, Any]) -> None:
     os.environ["SLURM_CPUS_ON_NODE"] = str(max(1, min(_threads, memory // DUCKDB_MB_A_THREAD)))
 
 
-class _JoblibPool(ThreadPoolExecutor):
-    """What joblib uses of multiprocessing's ThreadPool, which needs semaphores in /dev/shm."""
-
-    def apply_async(self, job: Any, args: Any, callback: Any, error_callback: Any) -> Any:
-        def report(done: Future[Any]) -> None:
-            if not done.cancelled():
-                callback(done.exception() or done.result())
-
-        future = self.submit(job, *args)
-        future.add_done_callback(report)
-        return future
-
-    def terminate(self) -> None:
-        self.shutdown(wait=False, cancel_futures=True)
-
-    close = terminate
-
-
 def _joblib_in_threads(parallel: Any) -> None:
-    """Without processes, joblib would use no threads either."""
+    """Its own backend for threads needs semaphores in /dev/shm, and without them uses one core."""
 
-    def effective_n_jobs(self: Any, n_jobs: int | None) -> int:
-        wanted = n_jobs or 1
-        return max(1, min(_threads, wanted if wanted > 0 else _threads + 1 + wanted))
+    class Threads(parallel.ParallelBackendBase):
+        uses_threads = supports_sharedmem = supports_retrieve_callback = True
+        _pool: ThreadPoolExecutor | None = None
 
-    vars(sys.modules["joblib._parallel_backends"])["ThreadPool"] = _JoblibPool
-    parallel.ThreadingBackend.effective_n_jobs = effective_n_jobs
-    parallel.BACKENDS.update(dict.fromkeys(("loky", "multiprocessing"), parallel.ThreadingBackend))
+        def effective_n_jobs(self, n_jobs: int | None) -> int:
+            wanted = n_jobs or 1
+            return max(1, min(_threads, wanted if wanted > 0 else _threads + 1 + wanted))
+
+        def configure(self, n_jobs: int = 1, parallel: Any = None, **_: Any) -> int:
+            self.parallel, self._size = parallel, self.effective_n_jobs(n_jobs)
+            return self._size
+
+        def get_nested_backend(self) -> tuple[Any, None]:
+            return parallel.SequentialBackend(nesting_level=(self.nesting_level or 0) + 1), None
+
+        def submit(self, job: Callable[[], Any], callback: Callable[[Any], Any]) -> Future[Any]:
+            self._pool = self._pool or ThreadPoolExecutor(self._size)
+            future = self._pool.submit(job)
+            future.add_done_callback(lambda done: done.cancelled() or callback(done))
+            return future
+
+        def retrieve_result_callback(self, done: Future[Any]) -> Any:
+            return done.result()
+
+        def terminate(self) -> None:
+            pool, self._pool = self._pool, None
+            if pool:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    for name in ("threading", "loky", "multiprocessing"):
+        parallel.register_parallel_backend(name, Threads)
 
 
 def preloading() -> Iterator[str]:
