@@ -117,3 +117,14 @@ def test_a_raised_digit_does_not_join_its_number():
     mark = "BT /F 10 Tf 174 646 Td (1,200) Tj /F 6 Tf 4 Ts (3) Tj 0 Ts ET\n"
     [table] = pdf_tables(pdf(mark + drawn_table([*LINES, ["Cog", ""]])))
     assert rows(table)[-1] == ["Cog", 1200]
+
+
+def test_raised_digits_do_not_join_their_number_in_the_text():
+    def up(digits):
+        return f"/F 6 Tf 4 Ts ({digits}) Tj /F 10 Tf 0 Ts"
+
+    line = f"(Paid 1,250) Tj {up(12)} ( at 10) Tj {up(-3)} ( a piece in 2020.) Tj {up(4)} ( See 1-25.) Tj"
+    page = f"BT /F 10 Tf 50 700 Td {line} 0 -50 Td {up(4)} (2019 is revised.) Tj ET\n"
+    for beside in ("", drawn_text("7", x=900)):  # The 7 is off the page.
+        words = " ".join(parse(pdf(page + beside), "a.pdf").text.split())
+        assert "Paid 1,250¹² at 10⁻³ a piece in 2020.⁴ See 1-25. ⁴2019 is revised." in words

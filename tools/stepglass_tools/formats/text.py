@@ -10,7 +10,7 @@ from stepglass_tools.base.errors import ToolError
 
 PART = 2**16
 _UNSEEN = re.compile("[\x00\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
-_RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
+RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 _FOOTNOTE = re.compile(
     r"\s?\[(?:\d{1,3}|[a-z]{1,2}|[A-Z]|(?:[Nn]ote|nb|[a-zA-Z]|Anm\.|注釈?) ?\d{1,3}|citation needed)\]"
     r"|(?<=\S\S)\s?[*†‡§]{1,4}$|(?<=[^\W\d]{4})[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}$"
@@ -60,7 +60,7 @@ def tidy(text: str) -> str:
 def raised(text: str) -> str:
     """A superscript. Its digits must not join the number before it."""
     if re.fullmatch(r"[-−+]?\d+", text.strip()):
-        return text.translate(_RAISED)
+        return text.translate(RAISED)
     return f"[{text}]" if re.fullmatch("[a-z]", text) else text
 
 

@@ -7,10 +7,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from stepglass_tools.formats.pdf.annotations import typed_on
-from stepglass_tools.formats.text import raised
+from stepglass_tools.formats.text import RAISED, raised
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 _ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
+_SIGN, _NUMBER = re.compile("[-−0-9]"), re.compile("[0-9][-−0-9.,]*[0-9]")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 class Letter(NamedTuple):
@@ -37,7 +39,33 @@ def text_on(page: Any) -> str:
     words = text.get_text_bounded()
     if _ALEF_LAM.search(words):
         words = "".join(_characters(text))
+    words = _with_raised_digits(words, text, page.get_rotation())
     return str(words.replace("\r\n", "\n").replace("\x02", "").replace("\ufffe", "").strip())
+
+
+def _with_raised_digits(words: str, text: Any, turn: int) -> str:
+    """A power or a footnote's mark must not join a number. Only each number's ends are measured, for speed."""
+    import pypdfium2.raw as raw
+
+    # Only this text leads to the letters' boxes, by its units of UTF-16. It has more breaks than `words`.
+    whole = text.get_text_range(errors="replace")
+    indexes = [sign.start() for sign in _SIGN.finditer(_ASTRAL.sub("??", whole))]
+    source = words if len(_SIGN.findall(words)) == len(indexes) else whole  # Some lie off the page.
+    index_of = dict(zip((sign.start() for sign in _SIGN.finditer(source)), indexes, strict=True))
+    box, found = raw.FS_RECTF(), list(source)
+
+    def letter(place: int) -> Letter:
+        order = raw.FPDFText_GetCharIndexFromTextIndex(text.raw, index_of[place])
+        raw.FPDFText_GetLooseCharBox(text.raw, order, box)
+        return Letter(*_shown(box.left, box.top, box.right, box.bottom, turn), source[place], order)
+
+    for number in _NUMBER.finditer(source):
+        first, last = letter(number.start()), letter(number.end() - 1)
+        base, other = (first, last) if first.bottom > last.bottom else (last, first)
+        for place in range(*number.span()) if _is_above(other, base) else ():
+            if place in index_of and _is_above(letter(place), base):
+                found[place] = source[place].translate(RAISED)
+    return words if (marked := "".join(found)) == source else marked
 
 
 def _characters(text: Any) -> list[str]:
@@ -76,14 +104,15 @@ def letters_on(page: Any) -> list[Letter]:
 
 def _raised_if_so(digit: Letter, before: Letter) -> Letter:
     """A footnote's mark must not join the number before it."""
-    height = before.bottom - before.top
-    is_high = (
-        digit.bottom - digit.top < 0.85 * height
-        and 0.2 < (before.bottom - digit.bottom) / (height or 1) < 0.7
-    )
-    if is_high and -1 < digit.left - before.right < height / 2:
+    if _is_above(digit, before) and -1 < digit.left - before.right < (before.bottom - before.top) / 2:
         return digit._replace(text=raised(digit.text), top=before.top, bottom=before.bottom)
     return digit
+
+
+def _is_above(letter: Letter, base: Letter) -> bool:
+    height = base.bottom - base.top
+    is_small = letter.bottom - letter.top < 0.85 * height
+    return is_small and 0.2 < (base.bottom - letter.bottom) / (height or 1) < 0.7
 
 
 def rules_on(page: Any) -> Iterator[dict[str, Any]]:
