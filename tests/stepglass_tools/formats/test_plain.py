@@ -140,3 +140,74 @@ def test_a_rare_thousands_mark_in_a_long_file():
     lines = [f"Firm {n};{n % 900};0,5" for n in range(6000)]
     lines[3001] = "Big;2.500;0,5"
     assert csv_table("\n".join(["firm;staff;share", *lines]))["staff"].max() == 2500
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,sales\nShell,120\nBP,80\nTotal,200\nEni,75\n",
+        "firm,stations,staff\nShell,12,500\nBP,8,310\nTotal,20,777\n",
+        "film,year,minutes\nAlien,1979,117\nHeat,1995,170\nTotal Recall,1990,287\nUp,2009,96\n",
+        "cereal,kcal,protein\nApple,60,1\nBasic,60,3\nAll-Bran,120,4\nOats,110,6\n",
+        "code,rate\nAED,1\nAFN,2\nALL,3\nAMD,7\n",
+        "name,score\nAnn,412\nBob,305\n,717\n",
+        "payee,paid\nTotal Wine,45.20\nCafe,20.00\nTaxi,25.20\n",
+    ],
+)
+def test_a_record_that_adds_up_by_chance_stays(text):
+    table = csv_table(text)
+    assert (len(table), table.attrs["totals"]) == (text.count("\n") - 1, [])
+    assert "may be totals" in notes(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,kind,n\nA,x,1\nB,y,2\nC,Total,3\n",
+        "item,kind,n\nA,x,1200.25\nB,y,300.5\nC,Total costs,1500.75\nD,z,7\n",
+    ],
+)
+def test_a_total_beyond_doubt_leaves_plain_data(text):
+    table = csv_table(text)
+    assert [total["item"] for total in table.attrs["totals"]] == ["C"]
+    assert "attrs['totals']: 'Total" in notes(table)
+
+
+@pytest.mark.parametrize("count", [2, 9000])
+def test_a_series_keeps_its_empty_rows_in_their_places(count, monkeypatch):
+    monkeypatch.setattr(long, "SEARCHED_BYTES", 0)
+    table = csv_table("x,y\n,\n" + "1.5,20\n" * count + ",\n3.5,4\n,\n")
+    assert rows(table) == [[None, None], *[[1.5, 20]] * count, [None, None], [3.5, 4]]
+    assert "keep their places" in notes(table)
+    assert "are left out" in notes(table)
+    assert rows(csv_table('x\n1\n""\n3\n')) == [[1], [None], [3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("name,city,n\nAnn,Oslo,x\nBo,Rome,y\n,,\nCy,,\nDi,Bern,z\nEd,Lima,z\nFa,Riga,k\n", "as 2 tables"),
+        ("name,size\nAnn,m\nBo,42\nCy,44\n", "2 of its rows"),
+        ("name,n\nAnn,1\n,\nBo,2\n,\n", "are left out"),
+        ("name,n\nAnn,1\nBo,2\n,\n", "are left out"),
+        ('name,rooms\nAnn,"1,2"\nBo,5\n', "'1,2' is read as 1.2"),
+        ("name,clause\nAnn,(1)\nBo,(2)\n", "'(1)' is read as -1"),
+        ("name,n\nAnn,1000000000000005632\nBo,3.5\nCy,4\n", "may be a code"),
+    ],
+)
+def test_no_guess_about_a_rectangle_is_silent(text, said):
+    assert said in str(parse(text.encode(), "a.csv"))
+
+
+@pytest.mark.parametrize("count", [1, 3000])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("host", "192.168.100.200"), ("tel", "555 123 456"), ("at", "2024-01-01 00:00:00.123456789")],
+)
+def test_what_a_conversion_would_change_stays_text(name, cell, count):
+    assert csv_table(f"n,{name}\n" + f"100000,{cell}\n" * count)[name].tolist() == [cell] * count
+
+
+def test_a_guess_at_the_encoding_shows_what_it_gives():
+    [note] = parse("item,price\nTea,3\nCrème brûlée,5\n".encode("cp1252"), "a.csv").notes
+    assert "a guess that gives 'Crème'" in note

@@ -116,12 +116,21 @@ def _read_text(content: bytes, name: str, kind: str, url: str, declared: str, wh
         document = read_json(decode(content, encoding)[0], name)
     else:
         document = document_of(name, decode(content, encoding)[0], [])
-    advice = "if letters look wrong, call read_file with encoding=."
+    advice = "if letters look wrong, call read_file with encoding=, such as 'cp1252'."
     if not (declared or is_utf8 or encoding.startswith("utf")):
-        document.notes += (f"Read as {encoding}, a guess: {advice}",)
+        document.notes += (f"Read as {encoding}, a guess{_example_in(document.text)}: {advice}",)
     elif "\ufffd" in document.text:
         document.notes += (f"Read as {encoding}, with \ufffd for what is no letter in it: {advice}",)
     return document
+
+
+def _example_in(text: str) -> str:
+    """A word that the encoding decides, by which to judge the guess."""
+    found = re.search(r"[^\x00-\x7f][\w.]{0,12}", text)
+    if not found:
+        return ""
+    before = re.split(r"\W", text[max(found.start() - 12, 0) : found.start()])[-1]
+    return f" that gives {before + found[0]!r}"
 
 
 def _read_mail(mail: Mail, name: str) -> Document:

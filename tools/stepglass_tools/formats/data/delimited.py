@@ -32,6 +32,7 @@ def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document
         check_extent(body.count(b"\n"), 1)
         return rows_of(_text(body), separator)
 
+    notes: tuple[str, ...] = ()
     if len(body) > LONG and (long := long_table(body, separator, locale)):
         table, below = long
         found = [Found(table, rows() if with_grids else None)]
@@ -39,14 +40,25 @@ def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document
             opening = _text(data[: data.rfind(b"\n", 0, DATA_OPENING) + 1])
             table.attrs["notes"].append("It has every row; .text and .find have only the first ones.")
             return document_of(name, f"{opening}[The other rows are in .tables[0] only.]\n{below}", found)
+    elif is_plain(grid := rows()):
+        found = [Found(plain_table(grid, locale), grid)]
     else:
-        grid = rows()
-        found = (
-            [Found(plain_table(grid, locale), grid)]
-            if is_plain(grid)
-            else data_first(tables_on(grid, locale))
-        )
-    return document_of(name, _text(data), found)
+        found = data_first(tables_on(grid, locale))
+        notes = _guesses(grid, found)
+    return document_of(name, _text(data), found, notes=notes)
+
+
+def _guesses(grid: list[Row], found: list[Found]) -> tuple[str, ...]:
+    """A rectangle may be plain data after all, so no row leaves it in silence."""
+    if len(found) > 1:
+        return (f"Its rows are read as {len(found)} tables, a guess. If they are one, use pandas.read_csv.",)
+    full = [row for row in grid if any(row)]
+    if not found or len(set(map(len, full))) > 1:
+        return ()
+    table = found[0].table
+    if (layout := len(full) - len(table) - len(table.attrs["totals"])) < 2:
+        return ()
+    return (f"{layout} of its rows are read as headers, titles or notes, a guess. .text has every row.",)
 
 
 def _text(data: bytes) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stepglass_tools.formats.data.dialect import reader_of
-from stepglass_tools.formats.data.plain import EMPTY_ROWS, is_plain, notes_below
+from stepglass_tools.formats.data.plain import EMPTY_ROWS, EMPTY_ROWS_KEPT, is_plain, is_series, notes_below
 from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.cells import Row, is_blank
 from stepglass_tools.formats.tables.frame import frame_of
@@ -41,6 +41,9 @@ def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFram
     if header.stop == len(full):
         return None
     start = places[header.stop]
+    keeps_places = header.stop > 0 and is_series(full[header.stop :])
+    while keeps_places and len(first[start - 1]) == len(first[start]) and start - 1 not in places:
+        start -= 1
     skipped = numbered[start - 1][1] if start else 0
     above = sum(map(len, data[:EDGE_BYTES].splitlines(keepends=True)[:skipped]))
     below = _lines_below(data, separator, typed)
@@ -55,8 +58,14 @@ def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFram
     if (blank := _rows_like(columns, [""] * width)) is not None:
         if is_searched:
             return None
-        columns = [column.filter(pc.invert(blank)) for column in columns]
-        notes.append(EMPTY_ROWS)
+        kept = pc.invert(blank)
+        if keeps_places:  # up to the last row that has a value
+            kept = pc.cumulative_max(kept[::-1].cast(pa.int8()))[::-1].cast(pa.bool_())
+        columns = [column.filter(kept) for column in columns]
+        if pc.and_(kept, blank).true_count:
+            notes.append(EMPTY_ROWS_KEPT)
+        if kept.false_count:
+            notes.append(EMPTY_ROWS)
     if head and typed and (repeats := _rows_like(columns, head[0])) is not None:
         columns = [column.filter(pc.invert(repeats)) for column in columns]
         notes.append(REPEATED_HEADER)

@@ -2,14 +2,17 @@
 
 import pandas as pd
 
-from stepglass_tools.formats.tables.cells import Row, filled, is_blank, is_value
+from stepglass_tools.formats.tables.cells import Row, filled, is_blank, is_missing, is_value
+from stepglass_tools.formats.tables.columns import SAMPLE
 from stepglass_tools.formats.tables.frame import frame_of
 from stepglass_tools.formats.tables.header import find_header, is_remark, names_of, value_columns
 from stepglass_tools.formats.tables.locale import Locale
+from stepglass_tools.formats.tables.numbers import number_in
 from stepglass_tools.formats.tables.sheet import is_one_table, trimmed
 from stepglass_tools.formats.tables.table import REPEATED_HEADER, is_note
 
 EMPTY_ROWS = "Rows with no value at all are left out."
+EMPTY_ROWS_KEPT = "Some rows have no value at all. They stay, so that the others keep their places."
 
 
 def is_plain(rows: list[Row]) -> bool:
@@ -30,16 +33,27 @@ def is_plain(rows: list[Row]) -> bool:
 
 
 def plain_table(rows: list[Row], locale: Locale) -> pd.DataFrame:
-    head, *body = full = [row for row in trimmed(rows) if not is_blank(row)]
+    records = trimmed(list(filter(None, rows)))  # An empty line is no row.
+    full = [row for row in records if not is_blank(row)]
+    head, *body = records[records.index(full[0]) :]
     # Among words alone, a row like the header may be data.
-    kept = [row for row in body if row != head] if value_columns(full) else body
+    rest = [row for row in body if row != head] if value_columns(full) else body
+    last = max((number for number, row in enumerate(rest, 1) if not is_blank(row)), default=0)
+    kept = rest[:last] if is_series(full[1:]) else [row for row in rest if not is_blank(row)]
     names, used = names_of([head], len(head)), _used_columns(full)
     table = frame_of([names[n] for n in used], [[row[n] for row in kept] for n in used], locale, plain=True)
-    if len(kept) < len(body):
+    if len(rest) < len(body):
         table.attrs["notes"].append(REPEATED_HEADER)
-    if any(len(row) == len(head) > 1 and is_blank(row) for row in rows[: len(full)]):
+    if any(map(is_blank, kept)):
+        table.attrs["notes"].append(EMPTY_ROWS_KEPT)
+    if len(kept) < len(rest):
         table.attrs["notes"].append(EMPTY_ROWS)
     return table
+
+
+def is_series(rows: list[Row]) -> bool:
+    """Numbers alone. With no name or date, a row is known by its place, and an empty one is a record."""
+    return all(is_missing(cell) or number_in(cell) for row in rows[:SAMPLE] for cell in row)
 
 
 def notes_below(grid: list[Row], typed: list[int]) -> int:

@@ -16,6 +16,7 @@ from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.numbers import (
     Number,
     agreed,
+    is_address,
     is_code,
     mark_by_shape,
     marks_shown,
@@ -24,12 +25,15 @@ from stepglass_tools.formats.tables.numbers import (
 
 SAMPLE = 200
 _TRUTH = {"true": True, "false": False}
-_NAMES_CODES = re.compile(r"(?i)(?:\b|_)(?:id|code|sku|zip|postcode|isbn|phone|version)(?:\b|_)")
+_NAMES_CODES = re.compile(
+    r"(?i)(?:\b|_)(?:id|code|sku|zip|postcode|isbn|(?:tele)?phone|tel|fax|version)(?:\b|_)"
+)
 _NAMES_KEYS = re.compile(
     r"(?i)(?:\b|_)(?:no|nr|ref|key|item|part|section|clause|chapter|rule|release)(?:\b|_)"
 )
 _NAMES_DATES = re.compile(r"(?i)(?:\b|_)(?:date|day|datum|fecha)(?:\b|_)|日付")
 _MACHINE_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
+_FINER = re.compile(r":\d\d\.\d{6}0*[1-9]")  # than a microsecond
 _PADDED = re.compile(r"\d+\.\d*[1-9]0+")
 _MACHINE_WORDS = {"inf": np.inf, "infinity": np.inf, "-inf": -np.inf, "-infinity": -np.inf}
 
@@ -87,15 +91,21 @@ class Columns:
             return {text: float(text) if "." in text else int(text) for text in texts}
         numbers = {text: number for text in texts if (number := number_in(text))}
         words = {text for text in texts if text not in numbers and text.lower() not in _MACHINE_WORDS}
-        if any(map(is_code, texts)) or (_NAMES_CODES.search(name) and (words or "ersion" in name)):
+        codes = list(filter(is_code, texts))
+        if _NAMES_CODES.search(name) and (codes or words or "ersion" in name or " " in "".join(texts)):
             return None
         if words and 2 * sum(cell in words for cell in cells) > sum(not is_missing(cell) for cell in cells):
+            return None
+        if codes or (not native and all(map(is_address, texts))):
+            if 0 < 2 * len(codes) < len(texts) + len(native):  # It looks like a column to add up.
+                self.notes.append(f"{name!r} stays text: {codes[0]!r} may be a code.")
             return None
         mark = self._decimal_mark(numbers)
         doubtful = next((text for text, number in numbers.items() if number.is_ambiguous), "")
         if doubtful and not mark:
             self.notes.append(f"{name!r} stays text: the mark in {doubtful!r} may be decimal or thousands.")
             return None
+        self._note_spellings(name, numbers, mark, is_whole_column=not native)
         units = Counter(number.unit for number in numbers.values() if number.unit)
         if len(units) == 2 and "%" in units and len(numbers) + len(native) > units.total():
             # Accounts put the currency on a few amounts only, and margins among them.
@@ -113,6 +123,18 @@ class Columns:
         if left := [value for value in values.values() if isinstance(value, str)]:
             self.notes.append(f"{name!r} has text among its numbers, such as {left[0][:40]!r}.")
         return values
+
+    def _note_spellings(
+        self, name: str, numbers: dict[str, Number], mark: str, is_whole_column: bool
+    ) -> None:
+        """Spellings that are as often a list, or the number of a clause."""
+        guessed = []
+        if mark == "," and self.locale.usual == "." and not self.locale.decimal:
+            guessed = [text for text in numbers if "," in text]
+        elif is_whole_column and all(re.fullmatch(r"\(\d+\)", text) for text in numbers):
+            guessed = list(numbers)
+        if guessed:
+            self.notes.append(f"{name!r}: {guessed[0]!r} is read as {numbers[guessed[0]].read(mark)}.")
 
     def _are_codes(self, name: str, texts: list[str]) -> bool:
         """As a number, section 1.10 would be section 1.1."""
@@ -178,6 +200,9 @@ class Columns:
             return None
         if others:
             self.notes.append(f"{name!r} stays text: {others[0][:40]!r} is not a date.")
+            return None
+        if finer := next(filter(_FINER.search, dates), ""):
+            self.notes.append(f"{name!r} stays text, to keep all of {finer!r}. pandas.to_datetime reads it.")
             return None
         if any(d.short_year for d in dates.values()):
             self.notes.append(f"{name!r}: two-digit years are read as 19{CENTURY_TURNS} and after.")

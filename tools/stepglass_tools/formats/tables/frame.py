@@ -13,7 +13,7 @@ from stepglass_tools.base.document import Document
 from stepglass_tools.formats.tables.cells import Formatted, Row
 from stepglass_tools.formats.tables.columns import SAMPLE, Columns
 from stepglass_tools.formats.tables.locale import Locale
-from stepglass_tools.formats.tables.totals import find_totals
+from stepglass_tools.formats.tables.totals import find_totals, has_total_word
 from stepglass_tools.formats.tables.vectors import read_long_columns
 
 LISTED = 4
@@ -117,7 +117,7 @@ def _plain(value: Any) -> Any:
 
 def _labels(data: dict[str, Any], rows: Sequence[int]) -> str:
     def label(row: int) -> str:
-        cells = (column[row] for column in data.values())
+        cells = sorted((column[row] for column in data.values()), key=has_total_word, reverse=True)
         return next((repr(cell[:40]) for cell in cells if isinstance(cell, str)), "a row without a name")
 
     more = f" and {len(rows) - LISTED:,} more" if len(rows) > LISTED else ""

@@ -23,6 +23,7 @@ _PLAIN_SIGNS = str.maketrans(
     "△▲−–‒－＋’０１２３４５６７８９．，％￥\xa0\u2007\u2009\u202f", "------+'0123456789.,%¥    "
 ) | dict.fromkeys(map(ord, "\u200b\u200e\u200f"))
 _CODE = re.compile(r"0[0-9]+|\+[0-9 ]{9,}|[0-9]{19,}|[0-9]+E[0-9]+|[0-9]+(?:\.[0-9]{1,2}){2}\.[0-9]+")
+_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])(?:\.(?=.)|$)){4}")
 
 
 def _spelling(mark: str, group: str) -> re.Pattern[str]:
@@ -57,6 +58,11 @@ class Number(NamedTuple):
 def is_code(text: str) -> bool:
     """Digits that name something: 007, the part 12E4, a telephone number, an address on a network."""
     return bool(_CODE.fullmatch(text))
+
+
+def is_address(text: str) -> bool:
+    """192.168.100.200 could be a number too, but hardly a whole column of such."""
+    return bool(_ADDRESS.fullmatch(text))
 
 
 @lru_cache(10_000)

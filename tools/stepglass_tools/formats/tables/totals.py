@@ -7,9 +7,12 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 SEARCHED_ROWS = 20_000  # In a longer table, only the first and the last row are looked at.
 LABEL_COLUMNS = 3
+MANY = 500
 ROUNDING = 0.002  # the most by which rounded parts may miss their total, as a share of it
 RUNS = 30  # how many earlier totals and sections a total may reach back over
 # So many digits must agree that it is no accident: for "Total Recall", and for a row with no such word.
@@ -77,15 +80,25 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
         return [], []
     starts = sorted({0, *sections, *(row + 1 for row in labels)})
     sums = _Sums(amounts, list(labels), [*starts, 1, height - 1])
-    sizes = {}  # how many rows each total adds up
+    matches = {}
     for row, label in labels.items():
         before = bisect_left(starts, row)
         runs = [(start, row) for start in [0, *starts[max(before - RUNS, 0) : before]]]
         runs += [(row + 1, stop) for stop in [height, *starts[before + 1 : before + 3]]]
-        sizes[row] = max((one.parts for one in sums.matches(row, runs) if _is_total(one, label)), default=0)
-    # A group of one row is believed only beside larger ones.
-    totals = [row for row, size in sizes.items() if size] if max(sizes.values(), default=0) > 1 else []
-    doubtful = [row for row, label in labels.items() if row not in totals and _sounds_like_total(label)]
+        matches[row] = [one for one in sums.matches(row, runs) if _is_total(one, label)]
+    adding_up = [row for row in labels if matches[row]]
+    # One total that is no accident shows a report, in which the others are believed too.
+    is_report = any(
+        one.parts > 1 and (not plain or _is_beyond_doubt(one, labels[row], row, height))
+        for row in adding_up
+        for one in matches[row]
+    )
+    totals = adding_up if is_report else []
+    doubtful = [
+        row
+        for row, label in labels.items()
+        if row not in totals and (_sounds_like_total(label) or any(one.parts > 1 for one in matches[row]))
+    ]
     edges = {} if totals or doubtful else {height - 1: (0, height - 1), 0: (1, height)}
     unnamed = [row for row, run in edges.items() if any(map(_is_telling, sums.matches(row, [run])))][:1]
     if not plain:
@@ -116,14 +129,26 @@ def _labels(words: list[Any], height: int) -> dict[int, str]:
     labels: dict[int, str] = {}
     is_bare = True
     for column in words:
-        cells = column.tolist() if height <= SEARCHED_ROWS else [column[row] for row in rows]
-        named = {cell for cell in set(cells) if isinstance(cell, str) and _HAS_WORD.search(cell, 0, 80)}
-        if named:
+        cells = np.asarray(column if height <= SEARCHED_ROWS else column.take(rows), object).tolist()
+        distinct = {cell for cell in set(cells) if isinstance(cell, str)}
+        if _may_have_word(distinct) and (named := set(filter(has_total_word, distinct))):
             labels = {row: cell for row, cell in zip(rows, cells, strict=True) if cell in named} | labels
         is_bare &= not isinstance(cells[-1], str)
     if is_bare and isinstance(words[0][height - 2], str):  # People often leave the sums without a name.
         labels[height - 1] = ""
     return dict(sorted(labels.items()))
+
+
+def _may_have_word(texts: set[str]) -> bool:
+    """In many texts, Arrow finds this out far sooner than `re`. Its word boundaries are ASCII's."""
+    if len(texts) < MANY:
+        return True
+    found = pc.match_substring_regex(pa.array(texts, pa.string()), _WORD.replace(r"\b", ""), ignore_case=True)
+    return bool(found.true_count)
+
+
+def has_total_word(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_HAS_WORD.search(cell, 0, 80))
 
 
 def _sounds_like_total(label: str) -> bool:
@@ -135,6 +160,14 @@ def _is_total(match: _Agreement, label: str) -> bool:
         return match.share == 1 and match.is_above and _sounds_like_total(label)
     is_likely = _IS_WORD.fullmatch(label) or (_sounds_like_total(label) and match.share > 0.5)
     return bool(is_likely) or match.digits >= (TELLING_DIGITS if label else TELLING_DIGITS - 1)
+
+
+def _is_beyond_doubt(match: _Agreement, label: str, row: int, height: int) -> bool:
+    """Among records, "Total Wine" or the currency ALL may equal the sum of two neighbours by chance."""
+    is_at_an_end = _sounds_like_total(label) if row == height - 1 else row == 0 and _IS_WORD.fullmatch(label)
+    if is_at_an_end or (row == height - 1 and match.parts > 2):
+        return match.parts > 2 or match.share > 0.5 or match.digits >= TELLING_DIGITS
+    return match.digits >= TELLING_DIGITS_ALONE and (match.share == 1 or _is_telling(match))
 
 
 def _is_telling(match: _Agreement) -> bool:
