@@ -211,3 +211,44 @@ def test_what_a_conversion_would_change_stays_text(name, cell, count):
 def test_a_guess_at_the_encoding_shows_what_it_gives():
     [note] = parse("item,price\nTea,3\nCrème brûlée,5\n".encode("cp1252"), "a.csv").notes
     assert "a guess that gives 'Crème'" in note
+
+
+@pytest.mark.parametrize("column", ["small", "cents", "holes", "day"])
+def test_a_column_that_a_program_wrote_is_read_as_a_short_one_would_be(column, monkeypatch):
+    make = {
+        "small": lambda: PICK.randrange(-99, 999),
+        "cents": lambda: PICK.randrange(-999, 10**5) / 100,
+        "holes": lambda: PICK.choice(["", 0, 12, -345]),
+        "day": COLUMNS["day"],
+    }[column]
+    odd = [
+        "",
+        "-0",
+        "007",
+        "-07",
+        "00.5",
+        ".5",
+        "5.",
+        "-",
+        "1-2",
+        "1/2",
+        "1.2.3",
+        "0x1F",
+        " 5",
+        "5\xa0",
+        "1e3",
+    ]
+    odd += ["9" * 15, "9" * 17, "0024-01-01", "2024-1-011", "20240101", "2024-02-30"]
+    lines = [[make() for _ in odd] for _ in range(1500)]
+    lines[1003] = odd  # in no sample
+    content = written([[f"c{number}" for number in range(len(odd))], *lines]).encode()
+    quick = parse(content, "a.csv")
+    assert quick.known_grids is None
+    monkeypatch.setattr(delimited, "LONG", len(content))
+    pd.testing.assert_frame_equal(quick.tables[0], parse(content, "a.csv").tables[0])
+
+
+def test_subtotals_among_many_rows():
+    group = "".join(f"Shop {number},{number}\n" for number in range(400))
+    table = csv_table(f"shop,n\n{group}ИТОГО север,79800\n{group}Итого юг,79800\nВсего,159600\n")
+    assert (len(table), len(table.attrs["totals"])) == (800, 3)

@@ -19,6 +19,7 @@ from stepglass_tools.formats.tables.frame import frame_of
 from stepglass_tools.formats.tables.header import find_header, names_of, value_columns
 from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.sheet import BLANKS, trimmed
+from stepglass_tools.formats.tables.spelling import is_bare
 from stepglass_tools.formats.tables.table import REPEATED_HEADER, layout_notes
 
 EDGE_ROWS, EDGE_BYTES = 100, 200_000
@@ -105,11 +106,13 @@ def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Ar
         return list(pool.map(lambda n: _trimmed(chunks.pop(n), has_quotes), range(width)))
 
 
-def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.Array:
-    column = pc.utf8_trim(column, BLANKS)
+def _trimmed(chunks: pa.ChunkedArray, has_quotes: bool) -> pa.Array:
+    column = chunks.combine_chunks()
+    if not is_bare(column):
+        column = pc.utf8_trim(column, BLANKS)
     if has_quotes and pc.any(pc.starts_with(column, '="')).as_py():
         column = pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1")
-    return column.combine_chunks()
+    return column
 
 
 def _starts_alike(columns: list[pa.Array], rows: list[Row]) -> bool:

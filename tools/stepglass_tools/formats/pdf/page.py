@@ -44,7 +44,7 @@ def text_on(page: Any) -> str:
 
 
 def _with_raised_digits(words: str, text: Any, turn: int) -> str:
-    """A power or a footnote's mark must not join a number. Only each number's ends are measured, for speed."""
+    """A power or a footnote's mark must not join a number. For speed, its ends are measured first."""
     import pypdfium2.raw as raw
 
     # Only this text leads to the letters' boxes, by its units of UTF-16. It has more breaks than `words`.

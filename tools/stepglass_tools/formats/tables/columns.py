@@ -105,7 +105,7 @@ class Columns:
         if doubtful and not mark:
             self.notes.append(f"{name!r} stays text: the mark in {doubtful!r} may be decimal or thousands.")
             return None
-        self._note_spellings(name, numbers, mark, is_whole_column=not native)
+        self._note_spellings(name, numbers, mark, all_text=not native)
         units = Counter(number.unit for number in numbers.values() if number.unit)
         if len(units) == 2 and "%" in units and len(numbers) + len(native) > units.total():
             # Accounts put the currency on a few amounts only, and margins among them.
@@ -124,14 +124,12 @@ class Columns:
             self.notes.append(f"{name!r} has text among its numbers, such as {left[0][:40]!r}.")
         return values
 
-    def _note_spellings(
-        self, name: str, numbers: dict[str, Number], mark: str, is_whole_column: bool
-    ) -> None:
+    def _note_spellings(self, name: str, numbers: dict[str, Number], mark: str, all_text: bool) -> None:
         """Spellings that are as often a list, or the number of a clause."""
         guessed = []
         if mark == "," and self.locale.usual == "." and not self.locale.decimal:
             guessed = [text for text in numbers if "," in text]
-        elif is_whole_column and all(re.fullmatch(r"\(\d+\)", text) for text in numbers):
+        elif all_text and all(re.fullmatch(r"\(\d+\)", text) for text in numbers):
             guessed = list(numbers)
         if guessed:
             self.notes.append(f"{name!r}: {guessed[0]!r} is read as {numbers[guessed[0]].read(mark)}.")

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -125,26 +125,24 @@ def _has_half_at_an_end(column: np.ndarray) -> bool:
 
 def _labels(words: list[Any], height: int) -> dict[int, str]:
     """Of the rows that have a word for a total, in their order."""
-    rows = range(height) if height <= SEARCHED_ROWS else [0, height - 1]
     labels: dict[int, str] = {}
-    is_bare = True
-    for column in words:
-        cells = np.asarray(column if height <= SEARCHED_ROWS else column.take(rows), object).tolist()
-        distinct = {cell for cell in set(cells) if isinstance(cell, str)}
-        if _may_have_word(distinct) and (named := set(filter(has_total_word, distinct))):
-            labels = {row: cell for row, cell in zip(rows, cells, strict=True) if cell in named} | labels
-        is_bare &= not isinstance(cells[-1], str)
-    if is_bare and isinstance(words[0][height - 2], str):  # People often leave the sums without a name.
+    for column in reversed(words):
+        labels |= {row: cell for row, cell in _candidates(column) if has_total_word(cell)}
+    is_bare = not any(isinstance(column[-1], str) for column in words)
+    if is_bare and isinstance(words[0][-2], str):  # People often leave the sums without a name.
         labels[height - 1] = ""
     return dict(sorted(labels.items()))
 
 
-def _may_have_word(texts: set[str]) -> bool:
-    """In many texts, Arrow finds this out far sooner than `re`. Its word boundaries are ASCII's."""
-    if len(texts) < MANY:
-        return True
-    found = pc.match_substring_regex(pa.array(texts, pa.string()), _WORD.replace(r"\b", ""), ignore_case=True)
-    return bool(found.true_count)
+def _candidates(column: Any) -> Iterable[tuple[int, Any]]:
+    """The rows and cells that are worth a look."""
+    if len(column) > SEARCHED_ROWS:
+        return [(0, column[0]), (len(column) - 1, column[-1])]
+    if len(column) < MANY or column.dtype == object:
+        return enumerate(column.tolist())
+    # Arrow searches far faster than `re`, but knows only ASCII's word boundaries.
+    found = pc.match_substring_regex(pa.array(column), _WORD.replace(r"\b", ""), ignore_case=True)
+    return [(row, column[row]) for row in pc.indices_nonzero(found).to_pylist()]
 
 
 def has_total_word(cell: Any) -> bool:

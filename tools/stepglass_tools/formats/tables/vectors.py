@@ -16,6 +16,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.columns import Columns
+from stepglass_tools.formats.tables.spelling import machine_days, machine_numbers
 
 SAMPLE = 300
 _TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -40,15 +41,16 @@ def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
     if len(texts) <= SAMPLE:
         return columns.read(name, texts.to_pylist())
     is_filled = pc.not_equal(texts, "")
+    given = _only(texts, is_filled)
     filled = texts if is_filled.false_count == 0 else texts.filter(is_filled)
     places = np.unique(np.linspace(0, len(filled) - 1, min(SAMPLE, len(filled)), dtype=int))
     sample = filled.take(places).to_pylist()
     values, notes = columns.trial(name, sample)
     if values.dtype == _TEXT:
         columns.notes += notes
-        return _as_text(texts, is_filled)
+        return _as_text(given)
     is_dates = values.dtype.kind == "M"
-    for whole in _dates(texts, sample[0], values) if is_dates else _numbers(texts, sample):
+    for whole in _dates(given, sample[0], values) if is_dates else _numbers(given, sample):
         # What Arrow could not read joins the sample, since one such cell can change the whole column.
         is_odd = pc.and_(is_filled, whole.is_null())
         odd = texts.filter(is_odd).dictionary_encode()
@@ -58,7 +60,7 @@ def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
         values, notes = columns.trial(name, cells) if len(odd) else (values, notes)
         if values.dtype == _TEXT:
             columns.notes += notes
-            return _as_text(texts, is_filled)
+            return _as_text(given)
         quick = (whole if filled is texts else whole.filter(is_filled)).take(places)
         is_too_long = values.dtype.kind == "i" and np.abs(values).max() >= 2**53  # for a float
         if (
@@ -73,8 +75,8 @@ def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
     return columns.read(name, distinct.dictionary.to_pylist()).take(distinct.indices.to_numpy())
 
 
-def _as_text(texts: pa.Array, is_filled: pa.Array) -> Any:
-    return _TEXT.__from_arrow__(_only(texts, is_filled).cast(pa.large_string()))
+def _as_text(texts: pa.Array) -> Any:
+    return _TEXT.__from_arrow__(texts.cast(pa.large_string()))
 
 
 def _only(texts: pa.Array, wanted: pa.Array) -> pa.Array:
@@ -87,6 +89,8 @@ def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
     A mark that the sample lacks is in no spelling: among whole numbers, 1.234 may be a thousand and more.
     """
     marks = set("".join(sample))
+    if (whole := machine_numbers(texts, pa.float64() if "." in marks else pa.int64())) is not None:
+        yield whole.cast(pa.float64()) if whole.null_count else whole
     around = next(filter(None, map(_AROUND_DIGITS.fullmatch, sample)), None)
     before, after = around.groups() if around else ("", "")
     for mark, group in _MARKS:
@@ -107,6 +111,8 @@ def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
 
 def _dates(texts: pa.Array, first: str, sample: Any) -> Iterator[pa.Array]:
     zone = sample.tz
+    if (days := machine_days(texts)) is not None:
+        yield days.cast(pa.array(sample).type)
     with suppress(pa.ArrowInvalid):  # a day that does not exist
         fits = pc.match_substring_regex(texts, _ISO % ("(?:Z|[-+][0-9]{2}:[0-9]{2})" if zone else ""))
         yield _only(texts, fits).cast(pa.array(sample).type)
@@ -115,7 +121,7 @@ def _dates(texts: pa.Array, first: str, sample: Any) -> Iterator[pa.Array]:
         with warnings.catch_warnings(action="ignore"):
             spelling = guess_datetime_format(first, dayfirst=day_first)
         if spelling and "%Y" in spelling:
-            moments = pd.to_datetime(_as_text(texts, texts.is_valid()), format=spelling, errors="coerce")
+            moments = pd.to_datetime(_as_text(texts), format=spelling, errors="coerce")
             yield pa.array(moments.as_unit("us"))
 
 
@@ -137,9 +143,9 @@ def _merges_keys(name: str, texts: pa.Array, whole: pa.Array, columns: Columns) 
 def _completed(whole: pa.Array, is_odd: pa.Array, odd: Any) -> Any:
     mask = is_odd.to_numpy(zero_copy_only=False)
     if pa.types.is_timestamp(whole.type):
-        moments = whole.to_pandas().array.copy()
+        moments = whole.to_pandas().array
         if len(odd):
-            moments = moments.tz_convert(odd.tz) if odd.tz else moments
+            moments = (moments.tz_convert(odd.tz) if odd.tz else moments).copy()
             moments[mask] = odd
         return moments
     numbers = whole.to_numpy(zero_copy_only=False, writable=True)
