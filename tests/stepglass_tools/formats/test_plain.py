@@ -252,3 +252,36 @@ def test_subtotals_among_many_rows():
     group = "".join(f"Shop {number},{number}\n" for number in range(400))
     table = csv_table(f"shop,n\n{group}ИТОГО север,79800\n{group}Итого юг,79800\nВсего,159600\n")
     assert (len(table), len(table.attrs["totals"])) == (800, 3)
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "split", "lists"])
+def test_json_as_pandas_writes_it(orient):
+    data = pd.DataFrame({"n": [1, 2], "name": ["Ann", "Bo"]})
+    text = json.dumps(data.to_dict("list")) if orient == "lists" else data.to_json(orient=orient)
+    pd.testing.assert_frame_equal(parse(text.encode(), "a.json").tables[0], data)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected", "said"),
+    [
+        ('[{"a": 1}, null, {"a": 2}]', "a.json", [[1], [None], [2]], ""),
+        ('{"a": 1}', "a.jsonl", [[1]], ""),
+        ('{"columns": ["a"], "index": ["x"], "data": [[1]]}', "a.json", [["x", 1]], ""),
+        ('[{"a": "2024-01-01"}, {"a": "none"}]', "a.json", [["2024-01-01"], ["none"]], "not a date"),
+        ('[["Ann", "Oslo"], ["Bo", "Rome"]]', "a.json", [["Bo", "Rome"]], "a guess"),
+        ("release,n\n3.9,1\n3.10,2\n", "a.csv", [["3.9", 1], ["3.10", 2]], "may be a code"),
+        ("n,python\n1,3.9\n2,3.10\n", "a.csv", [[1, 3.9], [2, 3.1]], "may be a code"),
+    ],
+)
+def test_records_are_kept_or_the_guess_is_told(text, name, expected, said):
+    [table] = parse(text.encode(), name).tables
+    assert rows(table) == expected
+    assert said in notes(table) if said else not notes(table)
+
+
+@pytest.mark.parametrize("count", [3, 6000])
+def test_a_header_that_is_one_name_short(count, monkeypatch):
+    monkeypatch.setattr(long, "SEARCHED_BYTES", 0)
+    from_r = csv_table('"kg","feed"\n' + "".join(f'"{n + 1}",26.5,2\n' for n in range(count)))
+    assert (from_r["kg"].tolist(), from_r["feed"].tolist()) == ([26.5] * count, [2] * count)
+    assert "longer than the header" in notes(csv_table("kg,feed\n" + "Anna,26.5,2\n" * count))

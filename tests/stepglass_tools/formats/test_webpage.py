@@ -151,3 +151,9 @@ def test_a_page_that_scripts_draw(script):
 def test_a_short_page_with_a_script_is_just_short():
     document = page("<p>Loading docks open at six.</p><script>count()</script>")
     assert (document.text, document.notes) == ("Loading docks open at six.", ())
+
+
+def test_struck_words_and_the_numbers_of_a_list():
+    items = "<ol start=3><li>Pets<ol><li>Cats</ol><li>Rent<li value=9>Keys</ol><ul><li>Map</ul>"
+    text = page(f"<p>Now <del>20</del><ins>15</ins></p>{items}").text
+    assert text == "Now ~~20~~15\n3. Pets\n1. Cats\n4. Rent\n9. Keys\n- Map"

@@ -146,3 +146,8 @@ def test_the_xml_of_excel_2003():
     book = f'<Workbook xmlns="{space}" xmlns:ss="{space}">{sheet}</Workbook>'
     [table] = parse(f'<?xml version="1.0"?>\n{book}'.encode(), "a.xls").tables
     assert rows(table) == [["kale", 1.234, None], ["kale", None, pd.Timestamp("2024-03-15")]]
+
+
+def test_a_row_in_the_middle_that_adds_up_by_chance_stays():
+    lines = [["Apple", 60, 1], ["Basic", 60, 3], ["All-Bran", 120, 4], ["Oats", 110, 6]]
+    assert rows(parse(xlsx([["cereal", "kcal", "protein"], *lines]), "a.xlsx").tables[0]) == lines

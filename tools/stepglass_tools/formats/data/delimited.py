@@ -4,7 +4,7 @@ import csv
 import re
 
 from stepglass_tools.base.document import Document
-from stepglass_tools.formats.data.dialect import rows_of, separator_of
+from stepglass_tools.formats.data.dialect import has_row_numbers, rows_of, separator_of
 from stepglass_tools.formats.data.long import long_table
 from stepglass_tools.formats.data.plain import is_plain, plain_table
 from stepglass_tools.formats.limits import DATA_OPENING, MOST_BYTES, MOST_DATA_TEXT, check_extent
@@ -26,6 +26,8 @@ def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document
     assert start
     body = data[start.end() :].rstrip().removesuffix(b"```") if start["fence"] else data[start.end() :]
     separator = _text(start["separator"] or b"") or separator_of(_text(body[:200_000]))
+    if has_row_numbers(_text(body[:20_000]), separator):
+        body = separator.encode() + body
     locale = Locale(usual="." if separator == "," else "")
 
     def rows() -> list[Row]:

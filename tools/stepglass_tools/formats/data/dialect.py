@@ -44,6 +44,15 @@ def separator_of(text: str) -> str:
     return "\t" if re.search(r'(?m)^[^"\n]*,', text[:200_000]) else ","
 
 
+def has_row_numbers(text: str, separator: str) -> bool:
+    """R writes no name, and no empty field, above its row numbers."""
+    if not text.startswith('"') or f'\n"1"{separator}' not in text:
+        return False
+    head, *rows = islice(reader_of(text, separator), 6)
+    is_numbered = all(row[:1] == [str(n)] and len(row) == len(head) + 1 for n, row in enumerate(rows, 1))
+    return is_numbered and any(row[-1] for row in rows)
+
+
 def rows_of(text: str, separator: str) -> list[Row]:
     rows: list[Row] = []
     reader, line = reader_of(text, separator, strict=True), 0

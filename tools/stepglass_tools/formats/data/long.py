@@ -20,7 +20,7 @@ from stepglass_tools.formats.tables.header import find_header, names_of, value_c
 from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.sheet import BLANKS, trimmed
 from stepglass_tools.formats.tables.spelling import is_bare
-from stepglass_tools.formats.tables.table import REPEATED_HEADER, layout_notes
+from stepglass_tools.formats.tables.table import LONGER_ROWS, REPEATED_HEADER, layout_notes
 
 EDGE_ROWS, EDGE_BYTES = 100, 200_000
 # Up to this size there is time to search every row of a file that is not plain for more tables.
@@ -71,6 +71,8 @@ def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFram
         columns = [column.filter(pc.invert(repeats)) for column in columns]
         notes.append(REPEATED_HEADER)
     used = [n for n in range(width) if names[n] or pc.any(pc.not_equal(columns[n], "")).as_py()]
+    if head and not names[used[-1]]:
+        notes.append(LONGER_ROWS)
     table = frame_of([names[n] for n in used], [columns[n] for n in used], locale, plain=True)
     table.attrs["notes"][:0] = notes
     return table, after

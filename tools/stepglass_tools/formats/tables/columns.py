@@ -139,7 +139,13 @@ class Columns:
         padded = [text for text in texts if text[-1] == "0" and _PADDED.fullmatch(text)]
         if padded and _NAMES_CODES.search(name):
             return True
-        twins = set(texts).intersection(text.rstrip("0") for text in padded) if padded else ()
+        others = set(texts) if padded else set()
+        tenth = next((text for text in padded if text.endswith(".10") and text[:-2] + "9" in others), "")
+        twins = others.intersection(text.rstrip("0") for text in padded)
+        if tenth and not twins:  # Version 3.10 follows 3.9.
+            reading = "stays text" if self.is_key(name) else "is read as numbers"
+            self.notes.append(f"{name!r} {reading}: {tenth!r} may be a code that follows {tenth[:-2]}9.")
+            return self.is_key(name)
         if not twins:
             return False
         twin = min(twins)

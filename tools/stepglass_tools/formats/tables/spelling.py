@@ -21,7 +21,7 @@ class _Bytes(NamedTuple):
 def _bytes_of(texts: pa.Array) -> _Bytes:
     _, offsets, data = texts.buffers()
     kind = np.int64 if pa.types.is_large_string(texts.type) else np.int32
-    edges = np.frombuffer(offsets, kind)[texts.offset : texts.offset + len(texts) + 1]
+    edges: np.ndarray = np.frombuffer(offsets, kind)[texts.offset : texts.offset + len(texts) + 1]
     starts, stops = edges[:-1], edges[1:]
     if not (is_filled := starts < stops).all():
         starts, stops = starts[is_filled], stops[is_filled]

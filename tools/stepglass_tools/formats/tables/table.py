@@ -24,6 +24,7 @@ from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.signs import with_signs_joined
 
 REPEATED_HEADER = "The header comes again among the rows, and is left out there."
+LONGER_ROWS = "Some rows are longer than the header: check that their cells are not shifted."
 _NOTE = re.compile(
     r"(?i)[*†©]|\(\d\) |(?:sources?|notes?|quellen?|fuente)(?: ?\d| ?[:.–-]|$)|(?:generated|exported) \w+ "
     r"|出典|注"
@@ -61,7 +62,7 @@ def clean_table(
     names, cells = [names[n] for n in kept], [cells[n] for n in kept]
     notes = layout_notes(above, rows[end:], bool(head) or not headed)
     if head and names and not names[-1]:
-        notes.append("Some rows are longer than the header: check that their cells are not shifted.")
+        notes.append(LONGER_ROWS)
     if repeats and not marked:
         notes.append(REPEATED_HEADER)
     if sections:

@@ -87,9 +87,13 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
         runs += [(row + 1, stop) for stop in [height, *starts[before + 1 : before + 3]]]
         matches[row] = [one for one in sums.matches(row, runs) if _is_total(one, label)]
     adding_up = [row for row in labels if matches[row]]
+
+    def is_expected(row: int) -> bool:
+        return not plain and (row in (0, height - 1) or _sounds_like_total(labels[row]))
+
     # One total that is no accident shows a report, in which the others are believed too.
     is_report = any(
-        one.parts > 1 and (not plain or _is_beyond_doubt(one, labels[row], row, height))
+        one.parts > 1 and (is_expected(row) or _is_beyond_doubt(one, labels[row], row, height))
         for row in adding_up
         for one in matches[row]
     )

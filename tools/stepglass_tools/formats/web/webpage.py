@@ -41,6 +41,7 @@ _BLOCKS = {
     *("section", "article", "header", "footer", "aside", "main", "blockquote", "figure", "figcaption"),
     *("details", "summary", "address", "form", "fieldset", "center", *_HEADINGS),
 }
+_STRUCK = ("del", "s", "strike")
 _WIDEST_SPAN = 1000  # as in browsers
 MOST_DATA_TABLES = 20
 
@@ -87,6 +88,7 @@ class _Reader:
     def __init__(self) -> None:
         self.grids: list[Grid] = []
         self.section = ""
+        self._counts: dict[Element, int] = {}  # each numbered list's last number
 
     def read(self, root: Element, in_cell: bool = False) -> str:
         lines: list[str] = []
@@ -114,16 +116,28 @@ class _Reader:
             elif tag == "sup":
                 pieces.append(raised(text_of(element)))
                 walk.skip_subtree()
+            elif tag in _STRUCK and not any(inner.tag in _BLOCKS for inner in element.iter()):
+                pieces.append(re.sub(r"\S(?:.*\S)?", r"~~\g<0>~~", text_of(element), flags=re.DOTALL))
+                walk.skip_subtree()
             elif tag == "img" and "math" in element.get("class", ""):
                 pieces.append(element.get("alt", ""))
             else:
                 if tag in _HEADINGS:
                     marker, self.section = _HEADINGS[tag], tidy(text_of(element))
                 elif tag == "li":
-                    marker = "- "
+                    marker = self._marker(element)
                 if text := element.text:
                     pieces.append(text)
         return "\n".join(lines)
+
+    def _marker(self, item: Element) -> str:
+        """Text refers to clauses and steps by their numbers. Letters and countdowns stay bullets."""
+        parent = item.getparent()
+        if parent.tag != "ol" or parent.get("type", "1") != "1" or parent.get("reversed") is not None:
+            return "- "
+        number = self._counts[parent] + 1 if parent in self._counts else _number(parent, "start")
+        self._counts[parent] = _number(item, "value") if item.get("value") else number
+        return f"{self._counts[parent]}. "
 
     def _table(self, table: Element, rows: list[list[Element]]) -> list[str]:
         caption = " ".join(
@@ -137,8 +151,8 @@ class _Reader:
             for cell in cells:
                 while free_from.get(left, 0) > top:
                     left += 1
-                down = min(_span(cell, "rowspan") or len(rows), len(rows) - top)
-                across = min(_span(cell, "colspan") or 1, _WIDEST_SPAN)
+                down = min(_number(cell, "rowspan") or len(rows), len(rows) - top)
+                across = min(_number(cell, "colspan") or 1, _WIDEST_SPAN)
                 is_code = next(cell.iter("code"), None) is not None
                 grid.put(top, left, self._cell(cell), down, across, is_code)
                 if down > 1:
@@ -178,7 +192,7 @@ def _data_rows(table: Element) -> list[list[Element]]:
 
 
 def _is_header(cells: list[Element]) -> bool:
-    if len(cells) == 1 and _span(cells[0], "colspan") > 1:  # a title
+    if len(cells) == 1 and _number(cells[0], "colspan") > 1:  # a title
         return True
     return all(
         cell.tag == "th" or cell.getparent().getparent().tag == "thead" or not text_of(cell).strip()
@@ -190,6 +204,6 @@ def _is_bold(cell: Element) -> bool:
     return "".join(map(text_of, cell.iter("b", "strong"))).strip() == text_of(cell).strip()
 
 
-def _span(cell: Element, attribute: str) -> int:
-    given = cell.get(attribute)
+def _number(element: Element, attribute: str) -> int:
+    given = element.get(attribute)
     return int(digits[1]) if given and (digits := re.match(r"\s*([0-9]{1,9})", given)) else 1
