@@ -1,7 +1,9 @@
 """The one fold of events into steps. The page, the terminal, the exports and the model's memory read it."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from stepglass.core import events as ev
@@ -57,6 +59,21 @@ class StepRecord:
     @property
     def title(self) -> str:
         return TITLES[self.started.kind].format(number=self.started.number)
+
+    @property
+    def only_answers(self) -> bool:
+        """It has nothing to show but the words of the answer that follows it."""
+        if self.outputs or (self.ended and self.ended.notice):
+            return False
+        if self.code is None:
+            return bool(self.thought and self.ended and not self.ended.observation)
+        if self.by_user or not self.code.lstrip().startswith("final_answer("):
+            return False
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            match ast.parse(self.code.strip(), mode="eval").body:
+                case ast.Call(func=ast.Name(), args=[ast.Constant(value=str())], keywords=[]):
+                    return True
+        return False
 
     @property
     def nested(self) -> bool:

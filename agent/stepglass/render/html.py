@@ -66,6 +66,8 @@ def _drawn(patches: list[Patch]) -> Any:
             slots |= {new.get("data-slot"): new for new in piece.xpath(".//*[@data-slot]")}
             node.append(piece)
             piece.drop_tag()
+        elif operation == "fold":
+            node.attrib.pop("open", None)
         elif operation == "end":
             node.set(
                 "class", node.get("class").replace("running", "failed" if argument["failed"] else "finished")

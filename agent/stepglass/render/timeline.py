@@ -110,6 +110,10 @@ class Timeline:
                 yield "add", home, f'<div class="sg-report {style}">{escape(shorten(text, 3000))}</div>'
                 yield "settle", home, None
             case ev.Answer():
+                steps = reversed(self._transcript.steps.values())
+                last = next((step for step in steps if not step.nested), None)
+                if last and last.only_answers:
+                    yield "fold", str(last.started.seq), None
                 yield "add", "", self._answer(event)
                 yield "settle", "", None
             case ev.Ended(reason=reason):

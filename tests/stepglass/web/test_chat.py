@@ -37,6 +37,14 @@ def test_a_three_step_task_recovers_from_an_error_and_plots(page, script):
     assert page.evaluate("navigator.clipboard.readText()") == source
 
 
+def test_the_words_of_an_answer_show_once(page, script):
+    script.say("It is the **median**.", code("final_answer('Half lie below it.')"))
+    for message, words in (("What is that?", "It is the median."), ("Explain.", "Half lie below it.")):
+        send(page, message)
+        expect(page.locator(".sg-answer").last).to_contain_text(words)
+        assert page.locator(".sg-scroller").inner_text().count(words) == 1
+
+
 def test_logs_are_live_and_the_readers_place_stays_put(page, script, server):
     script.say(*[code("print('row\\n' * 12)")] * 5, code(f"print('early', end='')\n{HOLD}\nprint(' late')"))
     script.say(code("final_answer('done')"))

@@ -80,6 +80,10 @@ class TimelineView {
     this.status(this.slots.get(`${slot}.status`), [""]);
   }
 
+  fold(card) {
+    card.open = false;
+  }
+
   settle(node) {
     for (const card of node.querySelectorAll(".sg-step.running")) {
       card.classList.replace("running", "cut");
