@@ -18,6 +18,7 @@ from typing import Any
 
 import openpyxl
 import pandas as pd
+import psutil
 from smolagents import VisitWebpageTool
 
 from stepglass.core.limits import Limits
@@ -38,6 +39,20 @@ def timed(function: Callable[[str], Any], argument: str) -> tuple[float, Any]:
     start = time.perf_counter()
     result = function(argument)
     return time.perf_counter() - start, result
+
+
+def cpu_used() -> float:
+    """By this process, and by the confined ones that have ended."""
+    time.sleep(0.2)  # They are ended in the background.
+    ended = (child.cpu_times() for child in psutil.Process().children())
+    return time.process_time() + sum(times.children_user + times.children_system for times in ended)
+
+
+def costs(function: Callable[[str], Any], argument: str) -> tuple[float, float]:
+    """Seconds on the clock and of CPU. Other work on the machine changes the second far less."""
+    start = cpu_used()
+    seconds = [timed(function, argument)[0] for _ in range(ROUNDS)]
+    return statistics.median(seconds), (cpu_used() - start) / ROUNDS
 
 
 def generated_page(sections: int) -> bytes:
@@ -102,21 +117,19 @@ def write_sheet(path: Path, count: int) -> None:
 
 
 def time_sheets(folder: Path) -> None:
-    print("\n| File | Rows | MB | pandas, s | read_file, s | Ratio |\n|---|---|---|---|---|---|")
+    print(
+        "\n| File | Rows | MB | pandas, s | read_file, s | Ratio | pandas, CPU s | read_file, CPU s | Ratio |"
+    )
+    print("|---" * 9 + "|")
     for suffix, count in (("csv", 20_000), ("csv", 200_000), ("csv", 2_000_000), ("xlsx", 20_000)):
         path = folder / f"{count}.{suffix}"
         write_sheet(path, count)
         stock = pd.read_csv if suffix == "csv" else partial(pd.read_excel, engine="openpyxl")
-        theirs, ours = [], []
-        for _ in range(3):
-            theirs.append(timed(stock, str(path))[0])
-            seconds, shape = timed(lambda name: read_file(name).tables[0].shape, path.name)
-            if shape != (count, 6):
-                raise SystemExit(f"{path.name} was read as {shape}.")
-            ours.append(seconds)
-        base, own = statistics.median(theirs), statistics.median(ours)
-        size = path.stat().st_size / 1e6
-        print(f"| {suffix} | {count:,} | {size:.0f} | {base:.2f} | {own:.2f} | {own / base:.1f} |")
+        if (shape := read_file(path.name).tables[0].shape) != (count, 6):
+            raise SystemExit(f"{path.name} was read as {shape}.")
+        pairs = zip(costs(stock, str(path)), costs(read_file, path.name), strict=True)
+        figures = " | ".join(f"{base:.3f} | {own:.3f} | {own / base:.1f}" for base, own in pairs)
+        print(f"| {suffix} | {count:,} | {path.stat().st_size / 1e6:.0f} | {figures} |")
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from pickle import PickleBuffer  # only marks memory that goes out uncopied
 from typing import Any
 
 from stepglass.sandbox.cpython.process import Process
@@ -33,7 +32,10 @@ def run_isolated(
     try:
         file = getattr(sys.modules[function.__module__], "__file__", None)
         job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__, reads]
-        process.post(job, ["arguments", *(PickleBuffer(a) if type(a) is bytes else a for a in arguments)])
+        # Bytes follow the message. Inside it, they would have to be copied out again.
+        raw = {place: one for place, one in enumerate(arguments) if type(one) is bytes}
+        outline = [len(one) if place in raw else one for place, one in enumerate(arguments)]
+        process.post(job, ["arguments", outline, list(raw)], raw=raw.values())
         while not (message := process.poll(TICK)[1]):
             if stop:
                 stop.check()

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -94,8 +94,8 @@ class Process:
         with self._sending, contextlib.suppress(OSError):
             wire.send(self._channel, parts)
 
-    def post(self, *messages: list[Any]) -> None:
-        parts = [part for message in messages for part in wire.pack(message)]
+    def post(self, *messages: list[Any], raw: Iterable[bytes] = ()) -> None:
+        parts = [*(part for message in messages for part in wire.pack(message)), *raw]
         threading.Thread(target=self.send, args=(parts,), daemon=True, name="sandbox-post").start()
 
     def poll(self, seconds: float) -> tuple[bytes, list[Any] | None]:

@@ -95,7 +95,10 @@ def _isolated(function: Any, receiver: wire.Receiver, limits: Mapping[str, Any])
     warnings.simplefilter("ignore")
     gc.set_threshold(100_000)  # the process ends before most garbage would matter
     try:
-        arguments = [bytes(one) if type(one) is memoryview else one for one in receiver.read()[1:]]
+        _, arguments, places = receiver.read()
+        with receiver.channel.makefile("rb") as raw:
+            for place in places:  # Each holds the number of its bytes.
+                arguments[place] = raw.read(arguments[place])
         return wire.pack(["result", function(*arguments)], limits)
     except (ToolError, OverLimit) as error:
         message = str(error)
