@@ -285,3 +285,10 @@ def test_a_header_that_is_one_name_short(count, monkeypatch):
     from_r = csv_table('"kg","feed"\n' + "".join(f'"{n + 1}",26.5,2\n' for n in range(count)))
     assert (from_r["kg"].tolist(), from_r["feed"].tolist()) == ([26.5] * count, [2] * count)
     assert "longer than the header" in notes(csv_table("kg,feed\n" + "Anna,26.5,2\n" * count))
+
+
+def test_an_open_quotation_mark_that_a_later_field_seems_to_close_is_refused():
+    sound = '1,"Zoë\nLee"\n' * 6000
+    assert parse(f"n,name\n{sound}".encode(), "a.csv").known_grids is None  # Arrow read it.
+    with pytest.raises(ToolError, match="line 12002"):
+        csv_table(f'n,name\n{sound}2,"Bo\n3,Cy\n4,"Di"\n5,Ed\n')

@@ -1,7 +1,5 @@
 """A long delimited file. Its layout is read from its two ends, and Arrow reads what lies between."""
 
-import csv
-from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import islice
@@ -97,15 +95,25 @@ def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Ar
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-        # Arrow lets a quotation mark that is never closed swallow the rows after it.
-        if has_quotes and len(table) != data.count(b"\n", part.start, part.stop - 1) + 1:
-            deque(reader_of(data[part].decode(), separator, strict=True), 0)
-    except (pa.ArrowInvalid, csv.Error):
+    except pa.ArrowInvalid:
+        return None
+    # Arrow lets a quotation mark that is never closed swallow the rows after it.
+    has_breaks = has_quotes and len(table) != data.count(b"\n", part.start, part.stop - 1) + 1
+    if has_breaks and not _is_well_quoted(memoryview(data)[part], separator):
         return None
     chunks = dict(enumerate(table.columns))
     del table  # so that each column is freed once it is copied
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(lambda n: _trimmed(chunks.pop(n), has_quotes), range(width)))
+
+
+def _is_well_quoted(data: memoryview, separator: str) -> bool:
+    """Whether each field that opens with a quotation mark closes with one."""
+    ends = rf"\x{ord(separator):02x}\r\n"
+    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
+    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
+    return bool(pc.match_substring_regex(whole, f"^{field}(?:[{ends}]{field})*$").true_count)
 
 
 def _trimmed(chunks: pa.ChunkedArray, has_quotes: bool) -> pa.Array:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-LONGEST_NUMBER = 15  # characters; a float holds that many digits
+EXACT = 10**15  # A float holds every whole number below this.
 _MINUS, _POINT, _ZERO, _ONE, _TWO, _NINE = b"-.0129"
 
 
@@ -44,8 +45,6 @@ def machine_numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     if not len(starts) or data.min() < _MINUS or data.max() > _NINE:
         return None
     lengths = stops - starts
-    if lengths.max() > LONGEST_NUMBER:
-        return None
     first = data.take(starts)
     if (is_signed := first == _MINUS).any():
         starts, lengths = starts + is_signed, lengths - is_signed
@@ -53,7 +52,11 @@ def machine_numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     after_zero = data.take(starts[(first == _ZERO) & (lengths > 1)] + 1)
     if first.min() < _ZERO or (after_zero != _POINT).any():
         return None
-    return _cast(texts, kind)
+    numbers = _cast(texts, kind)
+    if numbers is None:
+        return None
+    least, most = pc.min_max(numbers).as_py().values()
+    return numbers if -EXACT < least <= most < EXACT else None
 
 
 def machine_days(texts: pa.Array) -> pa.Array | None:
