@@ -133,7 +133,11 @@ def steps(talk: Conversation) -> None:
 def main() -> None:
     host = SandboxManager(Limits(), public=False)
     print(host.reason)
+    host.preload()
     with tempfile.TemporaryDirectory() as root:
+        for library in ("sklearn.ensemble", "seaborn"):
+            first = partial(Conversation(host, root).run, f"import {library}")
+            report(f"A conversation's first step, which imports {library}", timed(first, pause=0.1))
         starting(host, root)
         talk = Conversation(host, root)
         for name, code in LOOPS.items():

@@ -49,7 +49,7 @@ def main() -> None:
         model.requests.clear()
         return sum(len(tokenizer.encode(text)) + 4 for text in texts)
 
-    heading("Task", "Steps", "Stock", "Stepglass", "Ratio", "At most 0.45")
+    heading("Task", "Steps", "Stock", "Stepglass", "Ratio", "At most 0.35")
     with Scripted() as model, tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("sales.csv").write_text(SALES)
         with closing(App(Settings(model="openai/scripted", api_base=model.url, data=Path("data")))) as app:
@@ -72,7 +72,7 @@ def main() -> None:
                     f"{stock:,}",
                     f"{ours:,}",
                     f"{ours / stock:.2f}",
-                    met(ours / stock <= 0.45),
+                    met(ours / stock <= 0.35),
                 )
 
 

@@ -3,18 +3,23 @@
 import ast
 import atexit
 import os
+import shlex
 import shutil
 from base64 import b64decode
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from stepglass.core.options import Options
 from stepglass.core.settings import load_settings
 from stepglass.loop.calls import ToolDispatcher
 from stepglass.runtime.app import LOCAL, App
 from stepglass.runtime.local import LocalConversation
+from stepglass.sandbox.packages import requirement
 from stepglass.sandbox.show import shown
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError
@@ -71,6 +76,12 @@ def start(agents: list[str], options: dict[str, Any]) -> None:
     def tool(calls: ToolDispatcher, name: str) -> Callable[..., Any]:
         return lambda *args, **kwargs: calls(name, args, kwargs, str(Path.cwd()))
 
+    def install(*packages: str) -> None:
+        """Into the notebook's own Python, as Jupyter does."""
+        wanted = map(requirement, packages)
+        if absent := [one for one in wanted if not any(metadata.distributions(name=one.name))]:
+            shell.run_line_magic("pip", shlex.join(["install", "--only-binary=:all:", *map(str, absent)]))
+
     shell: Any = get_ipython()
     for agent in agents:
         # The team may have been changed in mid-conversation.
@@ -87,7 +98,7 @@ def start(agents: list[str], options: dict[str, Any]) -> None:
         shell.push({name: tool(calls, name) for name in calls.tools})
         Document.tables_of = tool(calls, "_tables_of")
     shell.push({"final_answer": end_cell, "_end_cell": end_cell, "_Answered": CellAnswered})
-    shell.push({"parallel": parallel, "ToolError": ToolError})
+    shell.push({"parallel": parallel, "install": install, "ToolError": ToolError})
     shell.ast_transformers.append(EndAtAnswer())
 
 
@@ -101,8 +112,10 @@ def _usable(options: Options, app: App) -> Options:
     return options if options.team in app.registry.team_names else options.model_copy(update={"team": ""})
 
 
-def attach(name: str, base64: str | None = None) -> None:
+def attach(name: str, base64: str | None = None, folder: bool = False) -> None:
     if base64 is None:
-        shutil.copyfile(NOTEBOOK_FOLDER / name, name)
+        (shutil.copytree if folder else shutil.copyfile)(NOTEBOOK_FOLDER / name, name)
+    elif folder:
+        ZipFile(BytesIO(b64decode(base64))).extractall(name)
     else:
         Path(name).write_bytes(b64decode(base64))

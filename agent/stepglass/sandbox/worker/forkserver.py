@@ -70,7 +70,6 @@ def serve(server: int) -> None:
                 loaded = next(slow, None)
                 imports.preloaded.cache_clear()
                 imports.preloaded()
-                gc.collect()
                 gc.freeze()
                 control.sendall(NUMBER.pack(bool(loaded)))
                 continue

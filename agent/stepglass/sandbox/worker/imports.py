@@ -12,6 +12,7 @@ import importlib.util
 import sys
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +22,7 @@ Borrowed = dict[str, tuple[str, str]]  # a variable: its module, and its name th
 Place = tuple[str | None, list[str] | None]  # of an own module: its file, and a package's folders
 MACHINERY = {"__builtins__", "__name__", "__package__", "__loader__", "__spec__", "__warningregistry__"}
 MACHINERY |= {"__file__", "__path__", "__cached__"}
+MARK = "stepglass.preloaded"  # an entry of sys.modules, which is in the order of import
 STREAMS = {"sys.stdout", "sys.stderr", "sys.stdin"}  # these last for one step
 
 
@@ -83,13 +85,17 @@ class ModuleWatch:
     """Sorts each module that is imported into a library's or the working folder's."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._seen = folder, preloaded()
+        preloaded()
+        self._folder = folder
+        self._seen: set[str] = set()
         self._own: set[str] = set()
 
     def own(self, imports: Imports) -> dict[str, Place]:
         """Notes the new libraries in `imports`, and gives all the working folder's modules."""
-        if new := sys.modules.keys() - self._seen:
-            self._seen = self._seen | new
+        # Only those after the mark: to touch every name would copy megabytes of shared pages.
+        later = set(takewhile(MARK.__ne__, reversed(sys.modules)))
+        if new := {name for name in later - self._seen if name not in preloaded()}:
+            self._seen |= new
             for name in new:
                 file, folders = _place(sys.modules.get(name))
                 is_own = any(str(path).startswith(self._folder) for path in (file, *(folders or ())))
@@ -99,6 +105,7 @@ class ModuleWatch:
 
 @functools.cache
 def preloaded() -> frozenset[str]:
+    sys.modules[MARK] = sys.modules.pop(MARK, ModuleType(MARK))
     return frozenset(sys.modules)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def _connect(
             check_message(text, files, settings.message_chars, settings.upload_mb)
             with policy.admitting(visitor, choices.model_of(visitor, id, *chosen), files) as access:
                 conversation = choices.conversation(visitor, id, *chosen)
-                conversation.ask(text, files, access)
+                conversation.ask(text, files, replace(access, attended=True))
         return conversation.id
 
     def send_example(request: gr.Request, event: gr.EventData, id: str, *chosen: Any) -> Any:

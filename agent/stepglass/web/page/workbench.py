@@ -1,5 +1,6 @@
 """The right sidebar. Variables and files are drawn by static/workbench.js; the rest is Gradio."""
 
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -47,5 +48,5 @@ class Workbench:
         check_message(code, (), settings.message_chars, settings.upload_mb)
         with self._policy.admitting(visitor, self.choices.model_of(visitor, id, *chosen)) as access:
             conversation = self.choices.conversation(visitor, id, *chosen)
-            conversation.run_cell(code, access)
+            conversation.run_cell(code, replace(access, attended=True))
         return conversation.id
