@@ -110,8 +110,8 @@ class Timeline:
                 yield "add", home, f'<div class="sg-report {style}">{escape(shorten(text, 3000))}</div>'
                 yield "settle", home, None
             case ev.Answer():
-                steps = reversed(self._transcript.steps.values())
-                last = next((step for step in steps if not step.nested), None)
+                newest_first = reversed(self._transcript.steps.values())
+                last = next((step for step in newest_first if not step.nested), None)
                 if last and last.only_answers:
                     yield "fold", str(last.started.seq), None
                 yield "add", "", self._answer(event)
