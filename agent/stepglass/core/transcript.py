@@ -63,7 +63,7 @@ class StepRecord:
     @property
     def only_answers(self) -> bool:
         """It has nothing to show but the words of the answer that follows it."""
-        if self.outputs or (self.ended and self.ended.notice):
+        if self.nested or self.outputs or (self.ended and (self.ended.notice or self.ended.failure)):
             return False
         if self.code is None:
             return bool(self.thought and self.ended and not self.ended.observation)

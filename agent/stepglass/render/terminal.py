@@ -59,7 +59,7 @@ class TerminalView:
             case ev.Reply(thought=thought, code=code):
                 if thought and not self._drafts.pop(event.step, "").strip():
                     self._line(span, thought)
-                if code is not None:
+                if code is not None and not steps[event.step].only_answers:
                     self._line(span, Syntax("", "python", theme="ansi_dark").highlight(inert(code)))
             case ev.Output(text=text):
                 self._write(span, _log(text))
