@@ -50,7 +50,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def run_evaluation(app: App, plan: Plan, out: Path) -> int:
     def admit() -> Access:
-        app.make_room()
+        app.workers.check(None)
         return Access()
 
     with closing(app):

@@ -88,9 +88,11 @@ class Log(Feed):
         super().__init__(store.load(id))
         self._store, self._id = store, id
         self._unsaved: list[Event] = []
+        # The store may be slow, so it is never awaited under the lock that followers take.
+        self._writing = threading.RLock()
 
     def add(self, event: E) -> E:
-        with self._lock:
+        with self._writing:
             # A lone surrogate would make every later request to the model fail.
             texts = {k: v.encode(errors="replace").decode() for k, v in vars(event).items() if type(v) is str}
             event = event.model_copy(update=texts | {"seq": self._next_seq(event), "time": time.time()})
@@ -107,8 +109,12 @@ class Log(Feed):
 
     def news(self) -> list[Event]:
         """What another process has stored since this one last looked."""
-        with self._lock:
+        with self._writing:
             return self._store.load(self._id, len(self.events))
+
+    def catch_up(self, events: Iterable[Event]) -> None:
+        with self._writing:
+            super().catch_up(events)
 
     def _save(self, *new: Event) -> None:
         self._store.append(self._id, [*self._unsaved, *new])

@@ -43,5 +43,10 @@ def _to_2(db: sa.Connection) -> None:
     """The tables stay. The number keeps the first release from misreading events of version 2."""
 
 
+def _to_3(db: sa.Connection) -> None:
+    """A row of the ledger was a run. It may now be a model call's tokens alone."""
+    db.exec_driver_sql("ALTER TABLE ledger ADD COLUMN runs INTEGER NOT NULL DEFAULT 1")
+
+
 # Entry n takes a store from version n to n + 1.
-MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2]
+MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2, _to_3]

@@ -24,13 +24,22 @@ class Options(BaseModel):
 
 
 @dataclass(frozen=True)
+class Guest:
+    """A visitor of a public app who does not run it, and so has a share of each thing."""
+
+    name: str
+    address: str
+    owners: tuple[str, ...] = ()  # under which their conversations are stored
+
+
+@dataclass(frozen=True)
 class Access:
     """Never stored."""
 
     api_key: str | None = field(default=None, repr=False)
     api_base: str | None = None
     hub_token: str | None = field(default=None, repr=False)  # the visitor's own, for Spaces that they add
-    ticket: int | None = None  # the ledger row that this run's tokens go to
+    guest: Guest | None = None  # whose shares the run counts against
     attended: bool = False  # someone follows the run, and can answer a `waiting` event
 
     @property

@@ -24,6 +24,7 @@ from stepglass_tools.base.options import ToolOptions
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 PUBLIC_RUN_TOKENS = 300_000
+ADDRESS_SHARES = 3  # an address has as much as this many visitors
 PRIVATE_STEP_SECONDS = 1800
 
 
@@ -56,6 +57,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     message_chars: PositiveInt = 200_000
     upload_mb: PositiveInt = 200
     workers: PositiveInt = 256
+    total_memory_mb: PositiveInt | None = None
     idle_seconds: PositiveFloat | None = None
 
     public: bool = False
@@ -67,7 +69,9 @@ class Settings(BaseSettings, Limits, ToolOptions):
     address_runs: PositiveInt = 90
     daily_runs: PositiveInt = 1000
     daily_tokens: PositiveInt = 10_000_000
+    visitor_share: float = Field(default=0.1, gt=0, le=1)
     visitor_disk_mb: PositiveInt = 2048
+    free_disk_mb: PositiveInt | None = None
     expiry_days: PositiveFloat = 7
 
     @field_validator("folders", mode="before")
@@ -100,6 +104,11 @@ class Settings(BaseSettings, Limits, ToolOptions):
             "disk_mb": max(self.disk_mb, disk),
             "upload_mb": max(self.upload_mb, disk // 2),  # it is kept twice: as it came, and to work on
         }
+
+    def shares(self, total: int, visitors_least: int, addresses_least: int) -> tuple[int, int]:
+        """How much of a total one visitor may have, and how much one address."""
+        share = total * self.visitor_share
+        return max(round(share), visitors_least), max(round(ADDRESS_SHARES * share), addresses_least)
 
     @property
     def on_loopback(self) -> bool:

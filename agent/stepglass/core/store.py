@@ -1,10 +1,11 @@
 """Conversations and their events in SQL: SQLite in the data folder, unless a URL names a database."""
 
+import os
 import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from stepglass.core.settings import Settings
 TITLE_CHARS = 80
 LISTED = 200
 DAY = 86_400
+BALLAST_BYTES = 2 * 2**20
+EVENTS_AT_ONCE = 4  # that are deleted on a full disk
 REMOTE_FILE_SYSTEMS = re.compile(r"fuse|nfs|cifs|smb|9p|virtiofs|ceph|lustre|gpfs|webdav")
 
 schema = sa.MetaData()
@@ -43,7 +46,7 @@ events = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("words", sa.Text),  # a message or answer, case-folded for search
 )
-# Runs on the owner's key. Apart from conversations, so that deleting one gives no quota back.
+# Guests' runs and tokens. Apart from conversations, so that deleting one gives no quota back.
 ledger = sa.Table(
     "ledger",
     schema,
@@ -52,10 +55,15 @@ ledger = sa.Table(
     sa.Column("owner", sa.Text, nullable=False),
     sa.Column("address", sa.Text, nullable=False),
     sa.Column("tokens", sa.Integer, nullable=False),
+    sa.Column("runs", sa.Integer, nullable=False),
 )
 
 
 class StoreError(Refused):
+    pass
+
+
+class StoreFull(StoreError):
     pass
 
 
@@ -78,7 +86,8 @@ def _is_remote(folder: Path) -> bool:
 def _tune_sqlite(data: Path, connection: Any, _: object) -> None:
     # The write-ahead log needs memory shared through a file, which a bucket or a network disk cannot give.
     journal, sync = ("DELETE", "FULL") if _is_remote(data) else ("WAL", "NORMAL")
-    for pragma in ("busy_timeout=10000", f"journal_mode={journal}", f"synchronous={sync}", "foreign_keys=ON"):
+    usual = ("busy_timeout=10000", "foreign_keys=ON", "secure_delete=ON")
+    for pragma in (*usual, f"journal_mode={journal}", f"synchronous={sync}"):
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -115,12 +124,14 @@ class Store:
             self._engine = _engine_for(settings.database_url.get_secret_value())
         else:
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=f"{settings.data}/stepglass.db"))
-        is_sqlite = self._engine.dialect.name == "sqlite"
+        is_sqlite = self._is_sqlite = self._engine.dialect.name == "sqlite"
         if is_sqlite:
             sa.event.listen(self._engine, "connect", partial(_tune_sqlite, settings.data))
         # SQLite has one writer, and a lock hands over faster than its own sleeping retries.
         self._slots = threading.Semaphore(1 if is_sqlite else 10)
         self._migrate()
+        self._ballast = settings.data / "ballast"  # room that is kept for deleting on a full disk
+        self._lay_ballast()
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -131,8 +142,10 @@ class Store:
             raise StoreError("Another process has changed or deleted this conversation.") from None
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).splitlines()[0]
-            mend = " Delete a conversation or free some space." if "full" in cause else ""
-            raise StoreError(f"The store cannot be used: {cause}.{mend}") from None
+            if "full" in cause:
+                mend = "Delete a conversation or free some space."
+                raise StoreFull(f"The store cannot be used: {cause}. {mend}") from None
+            raise StoreError(f"The store cannot be used: {cause}.") from None
 
     def _migrate(self) -> None:
         with self.transaction() as db:
@@ -175,9 +188,22 @@ class Store:
         with self.transaction() as db:
             return [_record(row) for row in db.execute(query)]
 
-    def ids(self, owners: Sequence[str]) -> list[str]:
+    def last_seqs(self, owners: Sequence[str]) -> dict[str, int]:
+        """For each of their conversations."""
+        last = sa.select(sa.func.max(events.c.seq)).where(events.c.conversation == conversations.c.id)
+        query = sa.select(conversations.c.id, last.scalar_subquery()).where(conversations.c.owner.in_(owners))
         with self.transaction() as db:
-            return list(db.scalars(sa.select(conversations.c.id).where(conversations.c.owner.in_(owners))))
+            return {id: seq or 0 for id, seq in db.execute(query)}
+
+    def log_size(self, id: str) -> int:
+        size = sa.select(sa.func.sum(sa.func.length(events.c.body))).where(events.c.conversation == id)
+        with self.transaction() as db:
+            return db.scalar(size) or 0
+
+    def owners_at(self, address: str) -> list[str]:
+        """Who has started a run from there, as far as the ledger goes back."""
+        with self.transaction() as db:
+            return list(db.scalars(sa.select(ledger.c.owner).where(ledger.c.address == address).distinct()))
 
     def unused_since(self, moment: float, owner_prefix: str) -> list[str]:
         old = (conversations.c.updated < moment) & conversations.c.owner.startswith(owner_prefix)
@@ -197,6 +223,31 @@ class Store:
     def delete(self, id: str) -> None:
         with self.transaction() as db:
             db.execute(conversations.delete().where(conversations.c.id == id))
+        self._empty_journal()
+
+    def delete_with_no_room(self, id: str) -> None:
+        """A few events at a time from the end, since each page that is wiped is first written anew."""
+        self._ballast.unlink(missing_ok=True)
+        mine = events.c.conversation == id
+        with self.transaction() as db:
+            last = db.scalar(sa.select(sa.func.max(events.c.seq)).where(mine)) or 0
+        for kept in reversed(range(0, last, EVENTS_AT_ONCE)):
+            self._empty_journal()
+            with self.transaction() as db:
+                db.execute(events.delete().where(mine, events.c.seq > kept))
+        self.delete(id)
+        self._lay_ballast()
+
+    def _empty_journal(self) -> None:
+        """SQLite's write-ahead log holds pages as they were, deleted text and all."""
+        if self._is_sqlite:
+            with suppress(StoreFull), self.transaction() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _lay_ballast(self) -> None:
+        with suppress(OSError):
+            if self._is_sqlite and not (self._ballast.exists() and self._ballast.stat().st_size):
+                self._ballast.write_bytes(os.urandom(BALLAST_BYTES))  # zeros might be compressed
 
     def append(self, id: str, new: Sequence[ev.Event]) -> None:
         with self.transaction() as db:
@@ -217,10 +268,6 @@ class Store:
         with self.transaction() as db:
             bodies = list(db.scalars(query.order_by(events.c.seq)))
         return [ev.read_event(body) for body in bodies]
-
-    def charge(self, ticket: int, tokens: int) -> None:
-        with self.transaction() as db:
-            db.execute(ledger.update().where(ledger.c.id == ticket).values(tokens=ledger.c.tokens + tokens))
 
     def close(self) -> None:
         self._engine.dispose()

@@ -88,7 +88,7 @@ class EvaluationRunner:
         models = models_of(app, requester.options, access).values()
         self._embedded = any(map(is_embedded, models))
         usual = 1 if any(id.startswith(ONE_AT_A_TIME) for id in models) else USUAL_PARALLEL
-        self.parallel = min(plan.parallel or usual, app.settings.workers, len(self._jobs))
+        self.parallel = min(plan.parallel or usual, app.workers.most_for(access.guest), len(self._jobs))
         self.budget = Budget(plan, summed(self.record.attempts()), free=all(map(is_embedded, models)))
 
     def go(self) -> None:

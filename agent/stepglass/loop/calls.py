@@ -68,7 +68,7 @@ class ToolDispatcher:
         except Stopped:
             problem = "Stopped."
             raise ToolError(problem) from None
-        except Exception as error:
+        except BaseException as error:  # a tool's sys.exit() too
             named = "" if isinstance(error, ToolError | TypeError) else f"{type(error).__name__}: "
             # A user's own tool may let a key slip into an error, in a URL for example.
             problem = without_secrets(f"{named}{error}")[:4000] or type(error).__name__

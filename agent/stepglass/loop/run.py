@@ -4,16 +4,30 @@ import contextvars
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import E, Log
 from stepglass.core.settings import Settings
+from stepglass.loop.budget import Account, RunBudget
 from stepglass.models.contract import Model
+from stepglass.sandbox.contract import Sandbox
 from stepglass.sandbox.manager import SandboxManager
 from stepglass_tools.base.stop import Stop, Stopped
+
+
+class Workers(Protocol):
+    """The run's hold on the places for workers."""
+
+    def waiting(
+        self, in_helper: bool, stop: Stop, status: Callable[[str], None]
+    ) -> AbstractContextManager[None]: ...
+
+    def helper(self, sandbox: Sandbox, depth: int, stop: Stop) -> AbstractContextManager[None]: ...
 
 
 @dataclass
@@ -23,7 +37,8 @@ class Run:
     settings: Settings
     sandboxes: SandboxManager
     wants_approval: Callable[[], bool]
-    charge: Callable[[int], None]
+    workers: Workers
+    account: Account | None
     vision: Callable[[Model], Model]  # who looks at pictures for an agent with that model
     exact_answers: bool = False
     attended: bool = False
@@ -31,12 +46,13 @@ class Run:
     # The request's own variables: `spaces` and Spaces used as tools find a visitor's ZeroGPU token there.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
     halted: ev.Ended | None = None
-    _tokens: int = 0
-    _calls: int = 0
     _over: bool = False
     _notified: set[str] = field(default_factory=set)
     _lock: threading.RLock = field(default_factory=threading.RLock)
     _waiting: dict[int, queue.SimpleQueue[ev.Decided | None]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.budget = RunBudget(self.settings, self.account, self.halt_at_limit)
 
     def emit(self, event: E) -> E:
         """Work that was abandoned can add nothing to a run that has ended."""
@@ -58,33 +74,29 @@ class Run:
         self.halted = self.halted or why
         self.stop.set()
 
-    def before_model_call(self) -> None:
-        settings = self.settings
-        with self._lock:
-            self._calls += 1
-            spent = self._calls > settings.run_steps or self._tokens >= settings.run_tokens
-        if spent:
-            limit = f"{settings.run_tokens:,} tokens or {settings.run_steps:,} model calls"
-            self.halt(ev.Ended(reason="limit", text=f"This run has used up its budget of {limit}."))
-            raise Stopped
+    def halt_at_limit(self, text: str) -> None:
+        self.halt(ev.Ended(reason="limit", text=text))
 
-    def spend(self, spent: ev.Spent) -> None:
-        with self._lock:
-            self._tokens += spent.input + spent.output
-        self.charge(spent.input + spent.output)
-        self.emit(spent)
+    def depth_of(self, span: int) -> int:
+        """Through how many calls of helpers that agent was reached."""
+        caller = self.log.events[span - 1].span
+        return 1 + self.depth_of(caller) if caller else 0
 
     def await_decision(self, waiting: ev.Waiting, stop: Stop) -> ev.Decided:
+        def status(text: str) -> None:
+            self.emit(ev.Status(text=text, span=waiting.span, step=waiting.step))
+
         inbox = self._waiting[waiting.step] = queue.SimpleQueue()
         try:
-            self.emit(waiting)
-            with stop.calling(lambda: inbox.put(None)):
-                decision = inbox.get()
+            with self.workers.waiting(self.depth_of(waiting.span) > 0, stop, status):
+                self.emit(waiting)
+                with stop.calling(lambda: inbox.put(None)):
+                    decision = inbox.get()
+                if decision is None:
+                    raise Stopped
+                return self.emit(decision.model_copy(update={"span": waiting.span}))
         finally:
             del self._waiting[waiting.step]
-        if decision is None:
-            raise Stopped
-        return self.emit(decision.model_copy(update={"span": waiting.span}))
 
     def decide(self, decision: ev.Decided) -> None:
         if not (inbox := self._waiting.get(decision.step)):

@@ -1,17 +1,18 @@
 """One agent's part in a run, and one step of it: the places from which events come."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from stepglass.core import events as ev
 from stepglass.core.log import E
+from stepglass.loop.budget import MeteredModel
 from stepglass.loop.reply.reading import invented_observation
 from stepglass.loop.run import Run
-from stepglass.models.complete import complete, estimate_tokens
+from stepglass.models.complete import complete
 from stepglass.models.contract import ChatTurn, Completion, Model, Request, Usage
-from stepglass_tools.base.stop import Stop, Stopped
+from stepglass_tools.base.stop import Stop
 
 
 @dataclass(frozen=True)
@@ -76,29 +77,11 @@ class OpenStep:
         text = completion.text.rpartition("</think>")[2].strip()
         return f"{text}\n[Cut off here by the model's token limit.]" if completion.cut_off else text
 
-    def _call(
-        self, model: Model, request: Request, on_delta: Callable[[str, str], object], *watchers: Any
-    ) -> Completion:
-        run, streamed = self.span.run, []
+    def _call(self, model: Model, request: Request, *watchers: Any) -> Completion:
+        run = self.span.run
 
-        def note(text: str, reasoning: str) -> None:
-            streamed.append(text + reasoning)
-            on_delta(text, reasoning)
+        def report(usage: Usage) -> None:
+            run.emit(self.mark(ev.Spent(agent=self.span.started.agent, **asdict(usage))))
 
-        def spend(usage: Usage) -> None:
-            run.spend(self.mark(ev.Spent(agent=self.span.started.agent, **asdict(usage))))
-
-        run.before_model_call()
-        try:
-            completion = complete(model, request, note, *watchers)
-        except Stopped:
-            if streamed:  # a provider bills a reply that was stopped
-                spend(
-                    Usage(
-                        estimate_tokens(request.turns),
-                        estimate_tokens([ChatTurn("assistant", "".join(streamed))]),
-                    )
-                )
-            raise
-        spend(completion.usage)
-        return completion
+        run.budget.count_call()
+        return complete(MeteredModel(model, run.budget, report), request, *watchers)

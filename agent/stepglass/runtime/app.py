@@ -5,11 +5,12 @@ import re
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
-import psutil
 import smolagents
+from cachetools import LRUCache
 
 from stepglass.core import events as ev
 from stepglass.core import projections
@@ -19,10 +20,9 @@ from stepglass.core.options import Options
 from stepglass.core.settings import Settings
 from stepglass.core.store import DAY
 from stepglass.models.adapter import adapt
-from stepglass.models.embedded.memory import free_memory
 from stepglass.runtime import unfinished
 from stepglass.runtime.branching import log_before
-from stepglass.runtime.conversation import Conversation
+from stepglass.runtime.conversation import NO_SUCH, Conversation
 from stepglass.runtime.local import LocalConversation
 from stepglass.runtime.services import Services
 from stepglass.sandbox.manager import SandboxManager
@@ -30,8 +30,8 @@ from stepglass.sandbox.manager import SandboxManager
 LOCAL = "local"  # the owner of what the machine's user starts in a terminal
 ANONYMOUS = "browser:"  # begins the owner of what a visitor who is not signed in starts
 ROUND_SECONDS = 5  # of housekeeping
+MEMORY_SECONDS, DISK_SECONDS = 0.5, 2  # between looks at what is in use
 UNUSED_SECONDS = 600  # after which a conversation with no worker leaves memory
-RESERVE = 0.1  # the share of the machine's memory that idle workers leave free
 DEFAULT_OPTIONS = Options()
 
 
@@ -49,9 +49,13 @@ class App(Services):
         self._lock = threading.RLock()
         self._known: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         self._awake: dict[str, Conversation] = {}  # those that may hold a worker
+        self._deleted: LRUCache[str, bool] = LRUCache(10_000)  # for whoever was opening one just then
         self._closed = threading.Event()
         unfinished.sweep(settings.data, self.store)
-        threading.Thread(target=self._housekeeping, name="housekeeping", daemon=True).start()
+        # Each has a thread, so that none waits for another.
+        self._every(min((settings.idle_seconds or math.inf) / 2, ROUND_SECONDS), self._housekeeping)
+        self._every(MEMORY_SECONDS, self.workers.relieve_memory)
+        self._every(DISK_SECONDS, self.disk.enforce)
 
     def create(self, owner: str, options: Options = DEFAULT_OPTIONS) -> Conversation:
         if self._closed.is_set():
@@ -64,12 +68,17 @@ class App(Services):
     def open(self, id: str) -> Conversation:
         """As the store has it now, which another process may have changed."""
         if not (record := self.store.record(id)):
-            raise Refused("There is no such conversation.")
+            raise Refused(NO_SUCH)
+        # A long log is read outside the lock, which every request takes.
+        conversation = self._known.get(id) or self._load(id, record.options)
         with self._lock:
-            if not (conversation := self._known.get(id)):
-                conversation = self._known[id] = self._load(id, record.options)
-            self._awake[id] = conversation
-            conversation.used, conversation.options = time.monotonic(), record.options
+            if not (deleted := id in self._deleted):
+                conversation = self._awake[id] = self._known.setdefault(id, conversation)
+                conversation.used, conversation.options = time.monotonic(), record.options
+        if deleted:
+            if not self.store.record(id):
+                conversation.files.delete()  # loading has made its folders again
+            raise Refused(NO_SUCH)
         try:
             self._recover(conversation)
         except Refused:
@@ -88,17 +97,6 @@ class App(Services):
 
     def _load(self, id: str, options: Options) -> Conversation:
         return LocalConversation(self, id, options)
-
-    def make_room(self) -> None:
-        """Before a run: suspends the longest idle conversations until there is a worker to spare."""
-        with self._lock:
-            awake = list(self._awake.values())
-        if len(awake) >= self.settings.workers:
-            idle = sorted((c for c in awake if not c.busy), key=lambda c: c.used)
-            if len(awake) - len(idle) >= self.settings.workers:
-                raise Refused("Every worker is busy. Please try again in a moment.")
-            for conversation in idle[: len(awake) + 1 - self.settings.workers]:
-                self.suspend(conversation)
 
     def suspend(self, conversation: Conversation) -> None:
         used = conversation.used
@@ -132,31 +130,36 @@ class App(Services):
         self._drop(id)
 
     def delete(self, id: str) -> None:
-        self.evict(id)
-        with unfinished.changing(self.settings.data, self.store, id):
-            self.store.delete(id)
+        with self._lock:
+            self._deleted[id] = True
+            conversation = self._known.get(id)
+        try:
+            if conversation:
+                conversation.retire()
+            self.evict(id)
+            unfinished.delete(self.settings.data, self.store, id)
+        except Refused:
+            with self._lock:
+                self._deleted.pop(id, None)
+            raise
+
+    def _every(self, seconds: float, chore: Callable[[], None]) -> None:
+        def repeat() -> None:
+            while not self._closed.wait(seconds):
+                with suppress(Refused, OSError):  # a full disk now may be gone by the next round
+                    chore()
+
+        threading.Thread(target=repeat, name=chore.__name__, daemon=True).start()
 
     def _housekeeping(self) -> None:
         settings = self.settings
-        while not self._closed.wait(min((settings.idle_seconds or math.inf) / 2, ROUND_SECONDS)):
-            with suppress(Refused, OSError):  # a full disk now may be gone by the next round
-                for conversation in list(self._awake.values()):
-                    keep = settings.idle_seconds or (math.inf if conversation.has_worker else UNUSED_SECONDS)
-                    if time.monotonic() - conversation.used > keep:
-                        self.suspend(conversation)
-                self._relieve_memory()
-                if settings.public:
-                    for id in self.store.unused_since(time.time() - settings.expiry_days * DAY, ANONYMOUS):
-                        self.delete(id)
-
-    def _relieve_memory(self) -> None:
-        """A frozen worker is kept until its memory is needed. The longest idle goes first."""
-        for conversation in sorted(self._awake.copy().values(), key=lambda one: one.used):
-            if conversation.has_worker and not conversation.busy:
-                if free_memory() > min(RESERVE * psutil.virtual_memory().total, 2**30):
-                    return
+        for conversation in list(self._awake.values()):
+            keep = settings.idle_seconds or (math.inf if conversation.has_worker else UNUSED_SECONDS)
+            if time.monotonic() - conversation.used > keep:
                 self.suspend(conversation)
-                time.sleep(0.05)  # until the kernel has its memory back
+        if settings.public:
+            for id in self.store.unused_since(time.time() - settings.expiry_days * DAY, ANONYMOUS):
+                self.delete(id)
 
     def close(self) -> None:
         self._closed.set()

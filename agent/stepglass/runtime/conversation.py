@@ -8,11 +8,12 @@ from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import Feed
-from stepglass.core.options import Access, Options
+from stepglass.core.options import Access, Guest, Options
 from stepglass.core.projections import is_running
 from stepglass.sandbox.contract import View
 
 NO_ACCESS = Access()
+NO_SUCH = "There is no such conversation."
 
 
 class Conversation(Protocol):
@@ -50,13 +51,16 @@ class Conversation(Protocol):
 
     def transfer_to_root(self) -> None: ...
 
-    def preview(self, name: str) -> list[View]: ...
+    def preview(self, name: str, guest: Guest | None = None) -> list[View]: ...
+
+    def retire(self) -> None:
+        """Refuses every later run, since it is about to be deleted."""
 
     def recover(self, access: Access | None = None) -> None:
         """Takes in another process's changes. Marks a run that was cut off or, given its access, goes on."""
 
     def release_worker(self) -> None:
-        """Gives up the worker, unless a run is on. The variables come back with the next step."""
+        """Gives up the worker, unless it is in use. The variables come back with the next step."""
 
 
 def check_message(text: str, files: Sequence[Path], most_chars: int, most_mb: int) -> None:

@@ -8,22 +8,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import Log
-from stepglass.core.options import Access, Options
+from stepglass.core.options import Access, Guest, Options
 from stepglass.core.redaction import without_secrets
 from stepglass.loop.agent import OutOfSteps
 from stepglass.loop.run import Run
 from stepglass.models.choose import open_model
 from stepglass.models.contract import Model, ModelError
-from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
+from stepglass.runtime.conversation import NO_ACCESS, NO_SUCH, Conversation, check_message
 from stepglass.runtime.journal import LogJournal
+from stepglass.runtime.lease import Lease, run_lock
 from stepglass.runtime.services import Services
+from stepglass.runtime.workers import Place
 from stepglass.sandbox.contract import View
 from stepglass.teams.conversation_tools import ConversationTools
 from stepglass.teams.runner import TeamRunner
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 CUT_OFF = "This run was cut off when its server stopped. Files keep what its last step had written."
 SHUT_DOWN = "The server was stopped during this run."
 MOVED = "The machine that ran this was lost. The run goes on from its last saved step."
-SETTLE_SECONDS = 0.5  # that a run's end waits for its last checkpoint
+SETTLE_SECONDS = 0.5  # that a run's end waits for its last checkpoint, and for the cost of stopped calls
 Work = Callable[[TeamRunner, str], ev.RunEnd]
 
 
@@ -50,11 +50,10 @@ class LocalConversation(Conversation):
             self.files.work.root, self.files.states, LogJournal(self._log)
         )
         self._tools = ConversationTools(services.registry, services.settings.allow_hosts)
-        self._run: Run | None = None
-        # Held by whoever uses the sandbox or starts a run.
-        self._lock = threading.RLock()
-        # Held during a run, so that another process can tell a live run from one that was cut off.
-        self._run_file_lock = FileLock(self.files.root / "running", timeout=0, thread_local=False)
+        self._place = Place(self._sandbox, self._tools.close)
+        self._run: Run | None = None  # from the taking of its lease to the return
+        self._retired = False
+        self._lock = threading.RLock()  # around a run's start and its end
 
     def recover(self, access: Access | None = None) -> None:
         if self._run or not (self.busy or self._log.news()):  # as a rule, so wait for no lock
@@ -62,11 +61,8 @@ class LocalConversation(Conversation):
         with self._lock:
             if self._run:
                 return
-            self._claim()
-            try:
+            with run_lock(self.files):
                 self._catch_up(mark_cut=not access)
-            finally:
-                self._run_file_lock.release()
             if access and self.busy:
                 self._log.add(ev.Notice(text=MOVED))
                 self._launch(lambda: ev.Resumed(why="continue"), TeamRunner.answer, access)
@@ -128,63 +124,63 @@ class LocalConversation(Conversation):
             self._must_be_idle()
             self._log.add(ev.Transfer(to=self._services.registry.team(self.options.team).root))
 
-    def preview(self, name: str) -> list[View]:
-        with self._lock:
-            self._must_be_idle()
-            self.used = time.monotonic()
+    def preview(self, name: str, guest: Guest | None = None) -> list[View]:
+        self._must_be_idle()
+        self.used = time.monotonic()
+        self._services.workers.take(self._place, guest)
+        try:
             return self._sandbox.preview(name)
+        finally:
+            self._services.workers.give_back(self._place)
 
     def release_worker(self) -> None:
+        with self._lock:  # a run that has just ended may still be returning its lease
+            pass
+        self._services.workers.vacate(self._place)
+
+    def retire(self) -> None:
         with self._lock:
-            if not self.busy:
-                self._sandbox.release()
-                self._tools.close()
+            self._retired = True
+        self._sandbox.close()
 
     def _must_be_idle(self) -> None:
         if self.busy:
             raise Refused("The agent is still working. Wait for it, or press Stop.")
 
-    def _claim(self) -> None:
-        try:
-            self._run_file_lock.acquire()
-        except Timeout:
-            raise Refused(
-                "This conversation is running in another process. Open it when that has ended."
-            ) from None
-
     def _start(self, opening: Callable[[], ev.Event], work: Work, access: Access) -> int:
         with self._lock:
+            if self._retired:
+                raise Refused(NO_SUCH)
             self.recover()
             self._must_be_idle()
             return self._launch(opening, work, access)
 
     def _launch(self, opening: Callable[[], ev.Event], work: Work, access: Access) -> int:
-        runner = self.runner(access)
-        self._claim()
+        lease = self._lease(access)
+        runner = self.runner(access, lease)
         try:
-            self._run = runner.run
-            self._sandbox.folder_changed()
-            after = self._log.add(opening()).seq - 1
+            with lease.taking(self.files, runner.run.halt_at_limit):
+                self._run = runner.run
+                self._sandbox.folder_changed()
+                after = self._log.add(opening()).seq - 1
+                self.used = time.monotonic()
+                job = partial(runner.run.context.copy().run, self._work, work, runner, lease)
+                threading.Thread(target=job, name="run", daemon=True).start()
         except BaseException as error:
             self._run = None
-            self._run_file_lock.release()
             if isinstance(error, OSError):
                 raise Refused(_explain(error)) from None
             raise
-        self.used = time.monotonic()
-        in_context = runner.run.context.copy().run
-        threading.Thread(target=in_context, args=(self._work, work, runner), name="run", daemon=True).start()
         return after
 
-    def runner(self, access: Access = NO_ACCESS) -> TeamRunner:
+    def _lease(self, access: Access) -> Lease:
+        return Lease(self._services, self._place, self._services.quota(self.options.model, access))
+
+    def runner(self, access: Access = NO_ACCESS, lease: Lease | None = None) -> TeamRunner:
         """The team, set up for a new run."""
-        services, options = self._services, self.options
+        services, options, lease = self._services, self.options, lease or self._lease(access)
         team, model_policy = services.registry.team(options.team), services.model_policy
         visitor_pays = model_policy.chosen(options.model, access).visitor
-
-        def charge(tokens: int) -> None:
-            if access.ticket:
-                services.store.charge(access.ticket, tokens)
 
         def model_for(name: str) -> Model:
             return services.model or open_model(
@@ -201,35 +197,35 @@ class LocalConversation(Conversation):
             services.settings,
             services.sandboxes,
             lambda: self.options.approve,
-            charge,
+            lease,
+            None if visitor_pays else lease.quota,
             vision,
             exact_answers=options.exact_answers,
             attended=access.attended,
         )
         return TeamRunner(team, run, self._sandbox, model_for, tools_for)
 
-    def _work(self, work: Work, runner: TeamRunner) -> None:
+    def _work(self, work: Work, runner: TeamRunner, lease: Lease) -> None:
         run = runner.run
         try:
             last = work(runner, runner.team.active_agent(projections.last_transfer(self._log.events)))
         except Stopped:
             last = run.halted or ev.Ended(reason="stopped", text="Stopped.")
-        except Exception as error:
+        except BaseException as error:  # a model's sys.exit() too
             last = ev.Ended(
                 reason="limit" if isinstance(error, OutOfSteps) else "failed", text=_explain(error)
             )
         self._sandbox.settle(SETTLE_SECONDS)
-        with self._lock:
+        run.budget.await_settled(SETTLE_SECONDS)
+        with self._lock, lease.returning():
             self._run, self.used = None, time.monotonic()
             try:
                 run.emit(last)
             except Refused as error:
                 run.emit(ev.Ended(reason="failed", text=str(error)))
-            finally:
-                self._run_file_lock.release()
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
     if isinstance(error, Refused | ModelError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

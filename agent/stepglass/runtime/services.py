@@ -3,13 +3,17 @@
 import threading
 
 from stepglass.core.errors import Refused
+from stepglass.core.options import Access
 from stepglass.core.settings import Settings, named
 from stepglass.core.store import Store
 from stepglass.loop.prompt import prompt_for
 from stepglass.models.choose import is_embedded, prepare
 from stepglass.models.contract import Model
 from stepglass.models.embedded.model import embedded
+from stepglass.runtime.disk import DiskShares
 from stepglass.runtime.model_policy import ModelPolicy
+from stepglass.runtime.quota import Quota
+from stepglass.runtime.workers import WorkerPool
 from stepglass.sandbox.manager import SandboxManager
 from stepglass.teams.registry import Registry
 from stepglass_tools.net.network import check_guard
@@ -30,6 +34,12 @@ class Services:
         self.store = Store(settings)
         self.registry = Registry(settings)
         self.model_policy = ModelPolicy(settings)
+        self.workers = WorkerPool(settings)
+        self.disk = DiskShares(self.store, settings)
+
+    def quota(self, model: str, access: Access) -> Quota | None:
+        own_key = self.model_policy.chosen(model, access).visitor
+        return Quota(self.store, self.settings, access.guest, own_key) if access.guest else None
 
     def warm(self) -> None:
         """Gets the default model ready in the background."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from stepglass.core.files import Files
-from stepglass.core.store import Store
+from stepglass.core.store import Store, StoreFull
 
 
 @contextmanager
@@ -18,6 +18,16 @@ def changing(data: Path, store: Store, id: str) -> Iterator[None]:
             yield
         finally:
             _settle(data, store, id)
+
+
+def delete(data: Path, store: Store, id: str) -> None:
+    try:
+        with changing(data, store, id):
+            store.delete(id)
+    except (StoreFull, OSError):
+        # Deleting needs room too, so on a full disk the files go first.
+        Files(data, id).delete()
+        store.delete_with_no_room(id)
 
 
 def sweep(data: Path, store: Store) -> None:

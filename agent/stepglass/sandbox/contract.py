@@ -91,6 +91,10 @@ class Sandbox(Protocol):
     @property
     def has_worker(self) -> bool: ...
 
+    @property
+    def pid(self) -> int | None:
+        """Its worker's, while it has one."""
+
     def run(self, step: Step) -> Outcome:
         """Never raises for what the code does. Returns within a second of `step.stop`."""
 
@@ -108,3 +112,6 @@ class Sandbox(Protocol):
 
     def release(self) -> None:
         """Finishes saving and gives up the worker. The next call starts another from the saved state."""
+
+    def close(self) -> None:
+        """Releases for good, and stops a step that is running."""

@@ -133,7 +133,8 @@ class TeamRunner:
         with tempfile.TemporaryDirectory(dir=self.run.files.scratch, ignore_cleanup_errors=True) as states:
             sandbox = self.run.sandboxes.open(self.run.files.work.root, Path(states))
             try:
-                result = self._agent(span, sandbox).work(values)
+                with self.run.workers.helper(sandbox, self.run.depth_of(span.started.seq), stop):
+                    result = self._agent(span, sandbox).work(values)
                 assert result.answer
                 if result.answer.best_effort:
                     raise Refused(
@@ -145,7 +146,5 @@ class TeamRunner:
             except (Refused, ModelError) as error:
                 span.emit(ev.AgentEnded(text=str(error), failed=True))
                 raise ToolError(f"{name} failed. {error}") from None
-            finally:
-                sandbox.release()
         self._close(span, result.answer)
         return result.value

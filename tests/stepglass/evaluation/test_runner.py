@@ -79,7 +79,7 @@ def test_a_lost_machine_is_retried_at_once(evaluate, questions, model, monkeypat
     monkeypatch.setattr(
         LocalConversation,
         "_work",
-        lambda self, job, runner: work(self, (lambda *_: endings.pop()) if endings else job, runner),
+        lambda self, job, *rest: work(self, (lambda *_: endings.pop()) if endings else job, *rest),
     )
     model.respond = obey
     record = evaluate(questions(*numbers(1))).record

@@ -64,8 +64,8 @@ def test_no_answer_is_made_up_at_the_step_limit(make_app, model):
 
 
 def test_the_runs_token_budget_ends_it(make_app, model):
-    model.respond = lambda _: code("print(1)")
-    assert ask(make_app(run_tokens=10).create("local"))[-1].reason == "limit"
+    model.respond = lambda _: Say(code("print(1)"), usage={"prompt_tokens": 9000, "completion_tokens": 5})
+    assert ask(make_app(run_tokens=10_000).create("local"))[-1].reason == "limit"
     assert len(model.requests) == 1
 
 

@@ -158,7 +158,7 @@ def test_an_idle_worker_is_kept_until_its_memory_is_needed(make_app, monkeypatch
     unused = app.create("local")
     eventually(lambda: unused.id not in app._awake)
     assert psutil.pid_exists(worker)
-    monkeypatch.setattr("stepglass.runtime.app.free_memory", lambda: 0)
+    monkeypatch.setattr("stepglass.runtime.workers.free_memory", lambda: 0)
     eventually(lambda: not psutil.pid_exists(worker))
 
 

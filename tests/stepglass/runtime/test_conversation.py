@@ -233,7 +233,7 @@ def test_live_workers_are_capped(make_app, model):
     model.say(Say("…", delay=30))
     app.create("a").ask("Go.")
     with pytest.raises(Refused, match="Every worker is busy"):
-        app.make_room()
+        app.create("b").ask("Go.")
 
 
 def test_only_old_anonymous_conversations_expire(make_app):

@@ -4,7 +4,7 @@ from stepglass.core.errors import Refused
 from stepglass.core.options import Access
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
-from tests.scripted import code
+from tests.scripted import Say, code
 
 ANN, BOB, FAR = Visitor("a", "browser:ann"), Visitor("a", "browser:bob"), Visitor("b", "browser:far")
 
@@ -22,11 +22,12 @@ def run(policy, visitor, model=""):
         ({"visitor_runs": 1}, ANN, BOB, "You have reached"),
         ({"address_runs": 1}, BOB, FAR, "Your network has reached"),
         ({"daily_runs": 1}, FAR, Visitor("b", "browser:host", is_host=True), "budget for the day"),
-        ({"daily_tokens": 10}, FAR, Visitor("b", "browser:host", is_host=True), "budget for the day"),
+        ({"daily_tokens": 9000}, FAR, Visitor("b", "browser:host", is_host=True), "budget for the day"),
     ],
 )
 def test_quotas_outlast_deleting_and_restarting(make_app, model, limit, refused, admitted, says):
-    model.respond = lambda _: code("final_answer(1)")
+    usage = {"prompt_tokens": 9000, "completion_tokens": 5}
+    model.respond = lambda _: Say(code("final_answer(1)"), usage=usage)
     policy = AccessPolicy(make_app(public=True, **limit))
     policy.app.delete(run(policy, ANN).id)
     policy = AccessPolicy(make_app(public=True, **limit))
@@ -45,12 +46,35 @@ def test_a_refused_run_costs_no_quota(make_app, model):
     assert run(policy, ANN).feed.events[-1].text == "1"
 
 
-def test_disk_is_capped_for_each_visitor(make_app, model):
+def test_disk_is_capped_for_each_visitor_and_address(make_app, model):
     model.respond = lambda _: code("open('big', 'wb').write(bytes(2**21))\nfinal_answer(1)")
-    policy = AccessPolicy(make_app(public=True, visitor_disk_mb=1))
-    run(policy, ANN), run(policy, BOB)
-    with pytest.raises(Refused, match="Delete a conversation"):
+    policy = AccessPolicy(make_app(public=True, visitor_disk_mb=2))
+    run(policy, ANN).release_worker(), run(policy, BOB).release_worker()
+    with pytest.raises(Refused, match="Your files would take over 2 MB"):
         run(policy, ANN)
+    with pytest.raises(Refused, match="Your network's files would take over 6 MB"):
+        run(policy, Visitor("a", "browser:new cookie"))
+    run(policy, FAR)
+
+
+def test_guests_leave_the_disks_reserve_free(make_app):
+    policy = AccessPolicy(make_app(public=True, free_disk_mb=2**40))
+    with pytest.raises(Refused, match="disk is nearly full"):
+        run(policy, ANN)
+    run(policy, Visitor("b", "browser:host", is_host=True))
+
+
+def test_messages_at_once_cannot_count_on_the_same_room(make_app, tmp_path):
+    policy = AccessPolicy(make_app(public=True, visitor_disk_mb=3))
+    (file := tmp_path / "big").write_bytes(bytes(2**21))
+    with (
+        policy.admitting(ANN, "", [file]),
+        pytest.raises(Refused, match="over 3 MB"),
+        policy.admitting(ANN, "", [file]),
+    ):
+        pass
+    with policy.admitting(ANN, "", [file]):
+        pass
 
 
 def test_a_key_serves_one_visitor_and_one_provider(make_app):

@@ -46,9 +46,6 @@ class ClusterApp(App):
         with self._lock:
             return [one for one in self._known.values() if isinstance(one, RemoteConversation)]
 
-    def make_room(self) -> None:
-        """Each node keeps its own cap on workers."""
-
     def warm(self) -> None:
         """Each node warms its own model."""
 

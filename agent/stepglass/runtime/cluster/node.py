@@ -18,7 +18,6 @@ from stepglass.runtime.app import App
 from stepglass.runtime.conversation import Conversation
 from stepglass.runtime.local import LocalConversation
 
-STARTS = ("ask", "resume", "run_cell", "preview")
 POLL_SECONDS = 5
 
 
@@ -42,8 +41,6 @@ class Node(App):
         try:
             if not Files(self.settings.data, id).root.is_dir():
                 raise Refused(f"A node lacks the data folder. Mount {self.settings.data} on every node.")
-            if method in STARTS:
-                self.make_room()
             conversation = self.open(id)
             result = getattr(conversation, method)(*arguments)
         except Refused as refusal:

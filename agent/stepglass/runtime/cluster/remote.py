@@ -14,9 +14,9 @@ from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import Feed, Log
-from stepglass.core.options import Access, Options
+from stepglass.core.options import Access, Guest, Options
 from stepglass.runtime.cluster.nodes import NodeLost, Nodes, wait_for
-from stepglass.runtime.conversation import NO_ACCESS, Conversation, check_message
+from stepglass.runtime.conversation import NO_ACCESS, NO_SUCH, Conversation, check_message
 from stepglass.runtime.services import Services
 from stepglass.sandbox.contract import View
 
@@ -36,7 +36,7 @@ class RemoteConversation(Conversation):
         self._services, self._nodes = services, nodes
         self._lock = threading.RLock()
         self._retries: list[Access] = []  # an entry for each move that the run may still make
-        self._stopped = False
+        self._stopped = self._retired = False
         self.feed.watch(partial(_drop_keys_at_end, self._retries))
 
     def recover(self, access: Access | None = None) -> None:
@@ -77,8 +77,8 @@ class RemoteConversation(Conversation):
     def transfer_to_root(self) -> None:
         self._call("transfer_to_root")
 
-    def preview(self, name: str) -> list[View]:
-        shown: list[View] = self._call("preview", name)
+    def preview(self, name: str, guest: Guest | None = None) -> list[View]:
+        shown: list[View] = self._call("preview", name, guest)
         return shown
 
     def release_worker(self) -> None:
@@ -87,6 +87,10 @@ class RemoteConversation(Conversation):
                 node, self.node = self.node, None
                 with suppress(NodeLost):
                     wait_for(node.evict.remote(self.id))
+
+    def retire(self) -> None:
+        with self._lock:
+            self._retired = True
 
     def reread(self) -> None:
         if self.busy:
@@ -120,6 +124,8 @@ class RemoteConversation(Conversation):
 
     def _start(self, method: str, *arguments: Any) -> int:
         with self._lock:
+            if self._retired:
+                raise Refused(NO_SUCH)
             self._stopped = self._stopped and self.busy
             try:
                 after: int = self._call(method, *arguments)

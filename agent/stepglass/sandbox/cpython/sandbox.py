@@ -48,6 +48,10 @@ class CPythonSandbox(BaseSandbox):
     def has_worker(self) -> bool:
         return bool(self._ender and self._ender.alive)
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self.has_worker else None
+
     def _messages(self, seconds: float, stop: Stop) -> Iterator[list[Any]]:
         """What the worker says outside a step."""
         deadline = time.monotonic() + seconds

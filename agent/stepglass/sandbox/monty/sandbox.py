@@ -109,6 +109,10 @@ class MontySandbox(BaseSandbox):
     def has_worker(self) -> bool:
         return bool(self._ender and self._ender.alive)
 
+    @property
+    def pid(self) -> int | None:
+        return self._monty.process.pid if self.has_worker else None
+
     def _wake(self) -> bool:
         return self.has_worker and self._monty.alive()
 

@@ -2,20 +2,18 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from cachetools import TTLCache
 
 from stepglass.core.errors import Refused
-from stepglass.core.files import Files
-from stepglass.core.options import Access
+from stepglass.core.options import Access, Guest
 from stepglass.core.store import DAY, ConversationRecord
 from stepglass.models.choose import is_embedded
 from stepglass.runtime.app import App
 from stepglass.runtime.conversation import Conversation
-from stepglass.runtime.quota import Quota
 from stepglass.web.access.uploads import Uploads
 from stepglass.web.access.visitor import Visitor, private_key
 
@@ -29,7 +27,6 @@ class AccessPolicy:
         self.app = app
         self.key = private_key(app.settings.data)
         self.uploads = Uploads()
-        self._quota = Quota(app.store, app.settings)
         # In memory only, and by provider, so that a change of model never sends a key elsewhere.
         self._keys: TTLCache[str, dict[str, Access]] = TTLCache(10_000, DAY)
         self._lock = threading.Lock()
@@ -62,29 +59,18 @@ class AccessPolicy:
             access = Access(api_key=visitor.hub_token)
         return replace(Access() if is_embedded(model) else access, hub_token=visitor.hub_token)
 
+    def guest(self, visitor: Visitor) -> Guest | None:
+        if self.app.settings.public and not visitor.is_host:
+            return Guest(visitor.name, visitor.address, visitor.owners)
+        return None
+
     @contextmanager
     def admitting(self, visitor: Visitor, model: str, files: Sequence[Path] = ()) -> Iterator[Access]:
-        """Around the start of every run. A run that is refused costs no quota."""
-        access, settings = self.access(visitor, model), self.app.settings
-        self.app.model_policy.chosen(model, access)
-        if settings.public and not visitor.is_host:
-            self._check_disk(visitor, sum(path.stat().st_size for path in files))
-            if not access.own:
-                access = replace(access, ticket=self._quota.admit(visitor.name, visitor.address))
-        try:
-            self.app.make_room()
+        """Around the start of every run. The lease counts it; this refuses before anything is made."""
+        guest = self.guest(visitor)
+        access = replace(self.access(visitor, model), guest=guest)
+        if quota := self.app.quota(model, access):
+            quota.check()
+        self.app.workers.check(guest)
+        with self.app.disk.reserving(guest, sum(f.stat().st_size for f in files)) if guest else nullcontext():
             yield access
-        except Refused:
-            if access.ticket:
-                self._quota.refund(access.ticket)
-            raise
-
-    def _check_disk(self, visitor: Visitor, coming: int) -> None:
-        settings = self.app.settings
-        used = sum(
-            Files(settings.data, id).size() for id in self.app.store.ids([visitor.name, *visitor.owners])
-        )
-        if used + coming > settings.visitor_disk_mb * 2**20:
-            raise Refused(
-                f"Your files would take over {settings.visitor_disk_mb:,} MB. Delete a conversation first."
-            )

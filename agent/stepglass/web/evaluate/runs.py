@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 OWN = "your files"
 VISITOR_RUNS, VISITOR_ATTEMPTS = 20, 1000
-CHECK_SECONDS = 10
 
 
 class SavedOrder(Frozen):
@@ -114,29 +113,24 @@ class Evaluations:
         shutil.rmtree(folder, ignore_errors=True)
 
     def _is_guest(self, visitor: Visitor) -> bool:
-        return self.policy.app.settings.public and not visitor.is_host
+        return self.policy.guest(visitor) is not None
 
-    def _admit(self, visitor: Visitor, model: str, due: list[float]) -> Access:
+    def _admit(self, visitor: Visitor, model: str) -> Access:
         """Before each question, so that a key that is forgotten ends the run."""
-        access = self.policy.access(visitor, model)
-        if self._is_guest(visitor) and not access.own:
+        if self._is_guest(visitor) and not self.policy.access(visitor, model).own:
             raise Refused(
                 "On this public app an evaluation runs on your own credit. Choose a hosted model and enter "
                 "your key under Settings in the workbench, or sign in."
             )
-        # The policy measures all of a visitor's files, which is too much work for every question.
-        if time.monotonic() > due[0]:
-            with self.policy.admitting(visitor, model):
-                due[0] = time.monotonic() + CHECK_SECONDS
-        self.policy.app.make_room()
-        return access
+        with self.policy.admitting(visitor, model) as access:
+            return access
 
     def _launch(self, visitor: Visitor, folder: Path, order: SavedOrder, files: Sequence[Path]) -> None:
         from stepglass.evaluation.record import explaining_files, replace_file
         from stepglass.evaluation.runner import EvaluationRunner, Requester
 
         app, notes = self.policy.app, list[str]()
-        admit = partial(self._admit, visitor, order.options.model, [0.0])
+        admit = partial(self._admit, visitor, order.options.model)
         admit()
         token = visitor.hub_token or (None if app.settings.public else get_token())
         most = VISITOR_ATTEMPTS if self._is_guest(visitor) else None

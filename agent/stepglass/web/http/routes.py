@@ -177,9 +177,8 @@ def routes(policy: AccessPolicy) -> APIRouter:
         )
 
     @router.get("/{id}/preview/variable")
-    def variable_preview(conversation: Owned, name: str) -> str:
-        policy.app.make_room()
-        return previews.of_views(conversation.preview(name))
+    def variable_preview(conversation: Owned, name: str, request: Request) -> str:
+        return previews.of_views(conversation.preview(name, policy.guest(request.scope["visitor"])))
 
     @router.get("/{id}/export.{format}")
     def export(conversation: Owned, format: Literal["ipynb", "md", "html"], steps: bool = True) -> Response:

@@ -1,0 +1,166 @@
+"""The places for workers: a total, a share for each guest, and the memory that they hold."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from stepglass.core import machine
+from stepglass.core.errors import Refused
+from stepglass.core.options import Guest
+from stepglass.core.settings import Settings
+from stepglass.models.embedded.memory import free_memory
+from stepglass.sandbox.contract import MB, Sandbox
+from stepglass.sandbox.watchdog import PRELOADED
+
+MEMORY_SHARE = 0.75  # of the machine's, for all workers
+RESERVE = 0.1  # the share of the machine's memory, up to 1 GB, that workers leave free
+PATIENCE_SECONDS = 60  # before a run that waits in mid-step may be ended for its place
+GAVE_WAY = "This run waited for a decision in the middle of a step, and its worker was needed. Continue it."
+
+
+class NoPlace(Refused):
+    pass
+
+
+@dataclass(eq=False)
+class Place:
+    """The right of one sandbox to a worker. With no users it is idle, and gives way to who needs it."""
+
+    sandbox: Sandbox
+    close_tools: Callable[[], None] = lambda: None
+    guest: Guest | None = None
+    users: int = 0
+    since: float = 0  # when its last user came or left
+    halt: Callable[[str], None] | None = None  # ends the run that it serves, also one that waits
+    blocked_since: float | None = None  # its step waits for a helper, which waits for a decision
+    idle_bytes: int | None = None  # a frozen worker is measured once
+
+    def resident(self) -> int:
+        """Quick to get, and too high: it counts the libraries that all workers share."""
+        with suppress(psutil.Error):
+            if pid := self.sandbox.pid:
+                return int(psutil.Process(pid).memory_info().rss)
+        return 0
+
+    def memory(self) -> int:
+        if self.users or self.idle_bytes is None:
+            try:
+                pid = self.sandbox.pid
+                size = int(psutil.Process(pid).memory_full_info().uss) if pid else 0
+            except psutil.Error:
+                size = self.resident()
+            self.idle_bytes = None if self.users else size
+            return size
+        return self.idle_bytes
+
+
+class WorkerPool:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._places: set[Place] = set()
+        self._lock = threading.Lock()
+        self._shares = settings.shares(settings.workers, 2, 3)  # at least an agent and a helper
+        whole = machine.memory_mb() * MB
+        self._memory = (settings.total_memory_mb or 0) * MB or int(MEMORY_SHARE * whole)
+        self._reserve = min(RESERVE * whole, 2**30)
+
+    def most_for(self, guest: Guest | None) -> int:
+        return min(self._settings.workers, *self._shares) if guest else self._settings.workers
+
+    def check(self, guest: Guest | None) -> None:
+        """Refuses whom `take` would refuse now."""
+        with self._lock:
+            self._giving_way(guest, set(self._places))
+
+    def take(self, place: Place, guest: Guest | None) -> None:
+        with self._lock:
+            leaving = [] if place.users else self._giving_way(guest, self._places - {place})
+            self._places = self._places.difference(leaving) | {place}
+            place.guest, place.users, place.since = guest, place.users + 1, time.monotonic()
+        for other in leaving:
+            self._dismiss(other, GAVE_WAY)
+
+    def give_back(self, place: Place) -> None:
+        with self._lock:
+            place.users, place.since, place.idle_bytes = place.users - 1, time.monotonic(), None
+            dismissed = place not in self._places
+        if dismissed:
+            self._vacate_soon(place)
+
+    def vacate(self, place: Place) -> None:
+        """Ends the worker, unless it is in use. Its variables come back with the next step."""
+        with self._lock:
+            if place.users:
+                return
+            self._places = self._places - {place}
+        if not place.halt:
+            place.close_tools()
+        place.sandbox.release()
+
+    def relieve_memory(self) -> None:
+        """Idle workers go first, the longest idle before others. Then the largest of a guest's runs ends."""
+        least = self._settings.memory_mb * MB + PRELOADED
+        shares = self._settings.shares(self._memory, least, 2 * least)
+        resident = {place: place.resident() for place in self._places}
+        for guest in {place.guest for place in resident if place.guest}:
+            for (whose, places), most in zip(_groups(guest, set(resident)), shares, strict=True):
+                if sum(resident[place] for place in places) > most:
+                    self._free(places, sum(p.memory() for p in places) - most, f"{whose} share of the memory")
+        lacking = self._reserve - free_memory() if resident else 0
+        if sum(resident.values()) > self._memory:
+            lacking = max(lacking, sum(place.memory() for place in self._places) - self._memory)
+        self._free(set(resident), lacking, "This app's memory")
+
+    def _free(self, places: set[Place], lacking: float, what: str) -> None:
+        if lacking <= 0:
+            return
+        places = {place for place in places & self._places if place.sandbox.has_worker}
+        idle = sorted((place for place in places if not place.users), key=lambda place: place.since)
+        running = sorted((p for p in places if p.users and p.guest), key=Place.memory, reverse=True)
+        for place in idle + running:
+            if lacking > 0:
+                lacking -= place.memory()
+                with self._lock:
+                    if place.users and not place.guest:  # the host has just taken it
+                        continue
+                    self._places = self._places - {place}
+                self._dismiss(place, f"{what} is used up, so this run was ended.")
+
+    def _dismiss(self, place: Place, why: str) -> None:
+        if place.users and place.guest and (halt := place.halt):
+            halt(why)
+        self._vacate_soon(place)
+
+    def _vacate_soon(self, place: Place) -> None:
+        """A worker first saves its variables, which takes as long as their code likes."""
+        threading.Thread(target=self.vacate, args=(place,), name="vacate", daemon=True).start()
+
+    def _giving_way(self, guest: Guest | None, places: set[Place]) -> list[Place]:
+        """Those that must leave for one more to fit."""
+        total, leaving = self._settings.workers, list[Place]()
+        limits = [(places, total, "Every worker is busy. Please try again in a moment.")]
+        if guest:
+            limits[:0] = [
+                (group, most, f"{whose} share of {most} workers is busy. Wait for a run, or stop one.")
+                for (whose, group), most in zip(_groups(guest, places), self._shares, strict=True)
+            ]
+        for group, most, refusal in limits:
+            if len(staying := group.difference(leaving)) >= most:
+                if not (willing := list(filter(_may_give_way, staying))):
+                    raise NoPlace(refusal)
+                leaving.append(min(willing, key=lambda p: (p.users, p.sandbox.has_worker, p.since)))
+        return leaving
+
+
+def _may_give_way(place: Place) -> bool:
+    since = place.blocked_since
+    return not place.users or bool(place.guest and since and time.monotonic() - since >= PATIENCE_SECONDS)
+
+
+def _groups(guest: Guest, places: set[Place]) -> Iterator[tuple[str, set[Place]]]:
+    yield "Your", {place for place in places if place.guest and place.guest.name == guest.name}
+    yield "Your network's", {p for p in places if p.guest and p.guest.address == guest.address}
