@@ -19,7 +19,7 @@ import httpx
 import psutil
 
 from tests.scripted import Say, Scripted, text_of
-from tests.serving import ROOT, environment, free_port
+from tests.serving import ROOT, SOURCES, environment, free_port
 
 DIRECT, THROUGH_LITELLM = "openai/scripted", "azure/scripted"
 _thread = threading.local()
@@ -95,13 +95,16 @@ class Served:
 
 
 @contextmanager
-def serving(model: Scripted, id: str = DIRECT, stock: str = "", **settings: object) -> Iterator[Served]:
-    """Stepglass as users get it or, given the name of a model class, stock smolagents."""
+def serving(
+    model: Scripted, id: str = DIRECT, stock: str = "", ui: str = "smolagents", **settings: object
+) -> Iterator[Served]:
+    """Stepglass as users get it or, given the name of a model class, a stock agent in `ui`'s page."""
     endpoint = model.url if id == DIRECT else model.url.removesuffix("/v1")
     command = [ROOT / "app.py"]
     if stock:
         command = [
             ROOT / "benchmarks/stock.py",
+            ui,
             stock,
             id if stock == "LiteLLMModel" else "scripted",
             endpoint,
@@ -115,14 +118,18 @@ def serving(model: Scripted, id: str = DIRECT, stock: str = "", **settings: obje
         began = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, *command],
-            env=variables | {"STEPGLASS_MODEL": id},
+            env=variables | {"STEPGLASS_MODEL": id} | ({"PYTHONPATH": SOURCES} if stock else {}),
             cwd=folder,
             stdout=log,
             stderr=log,
         )
         try:
             served = Served(
-                f"http://127.0.0.1:{port}/", "_stream_response" if stock else "ask", process, began, folder
+                f"http://127.0.0.1:{port}/",
+                "_stream_response" if stock and ui == "smolagents" else "ask",
+                process,
+                began,
+                folder,
             )
             served.wait()
             yield served

@@ -34,6 +34,11 @@ def text_of(message):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
+def as_text(call):
+    given = call["arguments"]
+    return given if isinstance(given, str) else json.dumps(given)
+
+
 class Scripted(ThreadingHTTPServer):
     """`replies` are used in order; `respond(body)`, where set, answers once they have run out."""
 
@@ -100,6 +105,11 @@ class Handler(BaseHTTPRequestHandler):
         if body.get("stream"):
             return self.stream(say, head | {"object": "chat.completion.chunk"}, usage)
         choice = {"index": 0, "message": {"role": "assistant", "content": say.text}, "finish_reason": "stop"}
+        if say.tool_calls:
+            choice["message"]["tool_calls"] = [
+                {"id": f"call_{index}", "type": "function", "function": call | {"arguments": as_text(call)}}
+                for index, call in enumerate(say.tool_calls)
+            ]
         self.whole(say, head | {"object": "chat.completion", "choices": [choice], "usage": usage})
 
     def begin(self, say, headers):
@@ -129,8 +139,7 @@ class Handler(BaseHTTPRequestHandler):
                 if say.pace:
                     time.sleep(say.pace)
         for index, call in enumerate(say.tool_calls):
-            given = call["arguments"]
-            arguments = given if isinstance(given, str) else json.dumps(given)
+            arguments = as_text(call)
             first = {"name": call["name"], "arguments": arguments[:5]}
             delta(tool_calls=[{"index": index, "id": f"call_{index}", "type": "function", "function": first}])
             delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])

@@ -1,6 +1,9 @@
 """A smolagents.Tool as a Function that takes and gives plain values."""
 
 import inspect
+import mimetypes
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,12 @@ from smolagents import Tool
 from smolagents.agent_types import AgentAudio, AgentType
 
 from stepglass_tools.base.context import current
+from stepglass_tools.base.errors import ToolError
+from stepglass_tools.base.folder import WorkFolder
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.schema import REQUIRED, UNSET, Parameter, function_of, type_of
+
+NAMES_A_FILE = re.compile(r"path|file|image|picture|photo|audio|video|document|pdf|csv|excel|sheet", re.I)
 
 
 def from_smolagents(tool: Tool) -> Function:
@@ -22,10 +29,28 @@ def from_smolagents(tool: Tool) -> Function:
         parameters.append(Parameter(key, types[key], default, str(schema["description"])))
 
     def call(given: dict[str, Any]) -> Any:
-        return _plain(tool(**{key: _argument(value, types[key]) for key, value in given.items()}))
+        result = tool(**with_files_found(tool, {key: _argument(v, types[key]) for key, v in given.items()}))
+        if (
+            tool.output_type in ("image", "audio")
+            and type(result) is not AgentAudio
+            and isinstance(result, str | Path)
+        ):
+            return _brought_in(result, tool.output_type, current().folder)
+        return plain(result, current().folder)
 
     returns = _type(tool.output_schema or {"type": tool.output_type}, signature.return_annotation)
     return function_of(tool.name, parameters, returns, tool.description, call)
+
+
+def with_files_found(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+    """A tool runs in the server's folder, so an input that is said to be a file gets its full path."""
+    found = dict(given)
+    for key, value in given.items():
+        about = f"{key} {tool.inputs.get(key, {}).get('description', '')}"
+        if isinstance(value, str) and len(value) < 1000 and NAMES_A_FILE.search(about):
+            with suppress(ToolError):
+                found[key] = str(current().folder.find(value))
+    return found
 
 
 def _type(schema: dict[str, Any], annotation: Any) -> str:
@@ -46,14 +71,22 @@ def _argument(value: Any, kind: str) -> Any:
     return value
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any, folder: WorkFolder) -> Any:
+    """Without smolagents' wrappers. A sound becomes a file in the folder."""
     if isinstance(value, AgentAudio):
-        path = Path(value.to_string())
-        return Path(current().folder.add(path.name, path.read_bytes()))
+        return _brought_in(value.to_string(), "audio", folder)
     if isinstance(value, AgentType):
         return value.to_raw()
     if type(value) in (list, tuple):
-        return type(value)(map(_plain, value))
+        return type(value)(plain(item, folder) for item in value)
     if type(value) is dict:
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item, folder) for key, item in value.items()}
     return value
+
+
+def _brought_in(name: str | Path, kind: str, folder: WorkFolder) -> str | Path:
+    """A picture or sound that a tool has left on the server, where code could not reach it."""
+    if (mimetypes.guess_type(name)[0] or "").startswith(kind):
+        with suppress(OSError), Path(name).open("rb") as file:
+            return Path(folder.add(Path(name).name, file))
+    return name

@@ -39,8 +39,11 @@ def _findings(app: App, web: bool) -> Iterator[Finding]:
     yield "ok", "team", f"{settings.team}: {', '.join(team.agents)}"
     yield from try_task(app)
     choices = [app.model_policy.for_agent(name, member, "", Access()) for name, member in team.agents.items()]
-    yield from map(try_model, {one.id: one for one in choices if one.id != app.model_policy.default}.values())
-    if not settings.model and (ids := offered()):
+    if not app.model:
+        yield from map(
+            try_model, {one.id: one for one in choices if one.id != app.model_policy.default}.values()
+        )
+    if not (settings.model or app.model) and (ids := offered()):
         yield (
             "note",
             "model",
@@ -49,9 +52,11 @@ def _findings(app: App, web: bool) -> Iterator[Finding]:
     yield (
         "ok",
         "tools",
-        ", ".join(app.registry.tools) + ("" if web else " (loaded; --web tries the web tools)"),
+        ", ".join(blueprint.example.tools)
+        if (blueprint := app.registry.blueprint)
+        else ", ".join(app.registry.tools) + ("" if web else " (loaded; --web tries the web tools)"),
     )
-    if web:
+    if web and not app.registry.blueprint:
         yield from try_web_tools(app)
     for name, remote in app.registry.remotes("").items():
         trouble = remote.error if remote.wait(WAIT_SECONDS) else "It is still loading. Try again in a minute."

@@ -21,6 +21,10 @@ def _between(kind: Callable[[str], float], most: float = 1e12) -> Callable[[str]
 
 def add_commands(commands: Any, shared: argparse.ArgumentParser) -> None:
     def evaluate(given: argparse.Namespace) -> int:
+        # A user's agent has its own working directory.
+        given.out, given.files = given.out.absolute(), given.files and given.files.absolute()
+        if given.source not in plan.NAMED_SOURCES:
+            given.source = str(Path(given.source).expanduser().absolute())
         app = app_from(given)
         from stepglass.cli.evaluation import run_evaluation
 

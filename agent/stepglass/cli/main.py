@@ -75,10 +75,11 @@ def _run(arguments: argparse.Namespace) -> int:
     for path in arguments.file:
         if not path.exists():
             raise Refused(f"There is no file {path}.")
+    files = [path.absolute() for path in arguments.file]  # a user's agent has its own working directory
     app = app_from(arguments)
     from stepglass.cli.run import run_task
 
-    return run_task(app, arguments.task, arguments.file, arguments.json)
+    return run_task(app, arguments.task, files, arguments.json)
 
 
 def _doctor(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 """What every command shares: the flags that are settings, and the app that they make."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from stepglass.core.errors import Refused
@@ -15,6 +16,7 @@ SETTING_FLAGS = {
     "model": f"a LiteLLM id such as {EXAMPLE_MODEL}, or local/<Hub id or folder>",
     "api-base": "the model's endpoint",
     "team": "assistant, research, shorts, desk, or a team file",
+    "agent": "your own smolagents agent, or a function that makes one: FILE.py:NAME",
     "spaces": "Gradio apps to load as tools: name=owner/space,…",
     "max-steps": "steps before the agent must give its best answer",
     "sandbox": "auto, monty or off",
@@ -46,4 +48,9 @@ def app_from(arguments: argparse.Namespace) -> "App":
         return ClusterApp(settings, sandboxes)
     from stepglass.runtime.app import App
 
-    return App(settings, sandboxes)
+    app = App(settings, sandboxes)
+    if settings.agent:  # as under `python app.py`: its tools may open files beside it
+        from stepglass.loop.custom.loading import split
+
+        os.chdir(split(settings.agent)[0].parent)
+    return app

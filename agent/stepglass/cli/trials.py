@@ -30,7 +30,7 @@ CAPTIONED_VIDEO = "jNQXAC9IVRw"
 
 def try_task(app: App) -> Iterator[Finding]:
     choice, began = app.model_policy.owners(app.model_policy.default), time.monotonic()
-    if trouble := problem(choice):
+    if trouble := not app.model and problem(choice):
         yield "FAIL", "model", trouble
         return
     seconds = EMBEDDED_SECONDS if is_embedded(choice.id) else WAIT_SECONDS
@@ -47,7 +47,7 @@ def try_task(app: App) -> Iterator[Finding]:
         yield "FAIL", "model", f"{choice.id} wrote no code that ran. {trouble}"
     elif isinstance(last, ev.Answer):
         took = f"{len(steps)} step{'' if len(steps) == 1 else 's'} and {time.monotonic() - began:.1f} s"
-        window = open_model(choice).window
+        window = (app.model or open_model(choice)).window
         yield "ok", "model", f"{choice.id} did a task in {took}. Its window is taken as {window:,} tokens."
         if trouble:
             yield "note", "model", f"On the way: {trouble}"
@@ -98,8 +98,8 @@ def _try_tool(app: App, tool: str, argument: str) -> Finding:
 
 
 def _run(app: App, start: Callable[[Conversation], int], seconds: float) -> list[ev.Event]:
-    """The events of one run of the plain team, in a conversation that is not kept."""
-    chat, events = app.create(LOCAL, Options(team="assistant")), []
+    """The events of one run of the plain team or the user's agent, in a conversation that is not kept."""
+    chat, events = app.create(LOCAL, Options(team="" if app.registry.blueprint else "assistant")), []
     try:
         with _deadline(seconds, chat.stop):
             for event in chat.follow(start(chat)):

@@ -193,6 +193,29 @@ class Compacted(Base):
     summary: str
 
 
+class MemoryEntry(Frozen):
+    """One of the steps in a smolagents agent's memory."""
+
+    kind: Literal["task", "plan", "action"]
+    text: str | None = None  # the task, the plan or the model's reply
+    number: int = 0
+    code: str | None = None
+    calls: str = "[]"  # in JSON: the name, arguments and id of each
+    observations: str | None = None
+    error: tuple[str, str] | None = None  # its class and message
+    pictures: tuple[Media, ...] = ()
+    tokens: tuple[int, int] | None = None
+    is_final: bool = False
+
+
+class Remembered(Base):
+    """Where the memory of a user's own agent differs from what the log has said so far."""
+
+    type: Literal["memory"] = "memory"
+    length: int
+    changed: dict[int, MemoryEntry]  # by place
+
+
 class Transfer(Base):
     """With span 0, the user chose the active agent."""
 
@@ -261,6 +284,7 @@ Event = Annotated[
     | Checkpointed
     | Branched
     | Compacted
+    | Remembered
     | Transfer
     | Notice
     | AgentEnded

@@ -82,6 +82,8 @@ def media_of(events: Iterable[Event]) -> Iterator[ev.Media]:
                 yield from (item for file in files for item in (file.original, file.picture) if item)
             case ev.Shown(item=ev.Media() as item):
                 yield item
+            case ev.Remembered(changed=changed):
+                yield from (picture for entry in changed.values() for picture in entry.pictures)
             case ev.Answer(parts=parts, links=links):
                 yield from (part for part in (*parts, *(links or {}).values()) if isinstance(part, ev.Media))
 

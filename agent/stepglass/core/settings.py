@@ -42,6 +42,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     sign_in_model: str = "huggingface/Qwen/Qwen2.5-Coder-32B-Instruct"
 
     team: str = "assistant"
+    agent: str = ""
     spaces: str = ""
     tools: Path | None = None
     packages: str = ""

@@ -11,12 +11,18 @@ from huggingface_hub import get_token
 
 from stepglass.core.settings import Settings, named
 from stepglass.deploy.environment import endpoint_names, models_of
+from stepglass.deploy.folder import OWN_AGENT
 from stepglass.models.choose import is_embedded
 from stepglass.models.hosted.providers import PROVIDERS, prefix_of, split
 from stepglass.teams.team import Team
 from stepglass_tools.remote.hub import app_url, space_id
 
 OUT_OF_REACH = "is on localhost or a private network, which a Space cannot reach."
+CLIENT_KEYS = {
+    "InferenceClientModel(": "HF_TOKEN",
+    "OpenAIModel(": "OPENAI_API_KEY",
+    "OpenAIServerModel(": "OPENAI_API_KEY",
+}
 KEY_FAMILIES = {"bedrock": "AWS", "sagemaker": "AWS"}
 
 
@@ -44,6 +50,20 @@ def advice(settings: Settings, team: Team, there: Mapping[str, str]) -> Iterator
             yield f"The tools will be without {name}: add --secret {name}."
     if (token := get_token()) and token in there.values():
         yield "The token that deploys, and so may write, is among the secrets. One for inference is safer."
+
+
+def agent_advice(files: Mapping[str, bytes], there: Mapping[str, str]) -> Iterator[str]:
+    """The variables that the user's agent reads here, by name or through its model's client."""
+    sources = [content for name, content in files.items() if name.startswith(f"{OWN_AGENT}/")]
+    text = b"\n".join(sources).decode(errors="replace")
+    names = re.findall(r"""(?:getenv\(|environ\.get\(|environ\[)\s*["'](\w+)""", text)
+    names += [key for mark, key in CLIENT_KEYS.items() if mark in text]
+    names += [
+        key for name, known in PROVIDERS.items() if re.search(f"[\"']{name}/", text) for key in known.keys
+    ]
+    for name in dict.fromkeys(names):
+        if name not in there and (os.getenv(name) or (name == "HF_TOKEN" and get_token())):
+            yield f"Your agent uses {name}, which the Space will lack: add --secret {name}."
 
 
 def _on_model(id: str, settings: Settings, there: Mapping[str, str]) -> Iterator[str]:

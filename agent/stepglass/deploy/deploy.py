@@ -12,10 +12,12 @@ from huggingface_hub.utils import disable_progress_bars, validate_repo_id
 from stepglass.core.errors import Refused
 from stepglass.core.settings import Settings, named
 from stepglass.deploy import environment, leaks
-from stepglass.deploy.advice import advice
-from stepglass.deploy.folder import OWN_TOOLS, Folder
+from stepglass.deploy.advice import advice, agent_advice
+from stepglass.deploy.folder import OWN_AGENT, OWN_TOOLS, Folder
 from stepglass.deploy.hub import MANIFEST, HubSpace, explained, manifest
 from stepglass.deploy.imports import missing_packages
+from stepglass.loop.custom.loading import load_agent
+from stepglass.teams.custom import team_of
 from stepglass.teams.file import load_team, suggest
 from stepglass.teams.team import Team
 from stepglass_tools.base.errors import ToolError
@@ -62,7 +64,7 @@ def deploy(settings: Settings, asked: argparse.Namespace) -> None:
         outcome = f"{'Created' if created else 'Updated'} {space.url} with {len(files)} files."
     _list("Variables", (f"{name}={value}" for name, value in variables.items()))
     _list("Secrets", secrets)
-    for warning in (*advice(settings, team, there), *missing_packages(files)):
+    for warning in (*advice(settings, team, there), *agent_advice(files, there), *missing_packages(files)):
         print(f"Warning: {warning}", file=sys.stderr)
     print(outcome)
 
@@ -73,13 +75,20 @@ def _rehearse(settings: Settings, folder: Folder) -> Team:
         own = Path(stage, OWN_TOOLS)
         own.mkdir()
         for name, content in folder.files.items():
-            if (path := Path(stage, name)).is_relative_to(own):
+            if (path := Path(stage, name)).is_relative_to(own) or name.startswith(f"{OWN_AGENT}/"):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
         try:
-            tools = catalog(own)
+            tools = catalog(Path(stage, folder.variables.get("STEPGLASS_TOOLS", OWN_TOOLS)))
         except ToolError as error:
             raise Refused(str(error).replace(str(own), str(settings.tools))) from None
+        if settings.agent:
+            try:
+                return team_of(load_agent(f"{stage}/{folder.variables['STEPGLASS_AGENT']}"))
+            except Refused as error:
+                raise Refused(
+                    f"{error}\nIt ran with only the files that go. --include sends another."
+                ) from None
     spaces = named(settings.spaces, "STEPGLASS_SPACES")
     if taken := spaces.keys() & tools.keys():
         raise Refused(f"STEPGLASS_SPACES: the name {min(taken)} is taken by a tool. Choose another.")

@@ -13,12 +13,14 @@ from stepglass.models.hosted.providers import PROVIDERS, split
 from stepglass.teams.team import Team
 
 # These describe this machine, or relax a guard in a way that is sound only here.
-OF_THIS_MACHINE = {"data", "tools", "team", "ray", "public", "share", "proxy_host", "allow_hosts"}
+OF_THIS_MACHINE = {"data", "tools", "team", "agent", "ray", "public", "share", "proxy_host", "allow_hosts"}
 OF_THIS_MACHINE |= {"folders", "package_cache"}
 NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
 
 def models_of(settings: Settings, team: Team) -> list[str]:
+    if settings.agent:  # which brings its own
+        return [settings.vision_model] if settings.vision_model else []
     ids = [
         settings.model,
         *listed(settings.models),

@@ -7,9 +7,12 @@ from pathlib import Path
 from stepglass.core.errors import Refused
 from stepglass.core.settings import Settings
 from stepglass.deploy.project import CHECKOUT, PACKAGES, requirement_lines, top_files, with_requirements
+from stepglass.loop.custom.loading import split
 from stepglass.teams.file import BUNDLED, team_path
+from stepglass_tools.base.modules import imports_in
 
-OWN_TOOLS, OWN_TEAM = "my_tools", "my_team"
+OWN_TOOLS, OWN_TEAM, OWN_AGENT = "my_tools", "my_team", "my_agent"
+AGENT_KINDS = (".py", ".yaml", ".yml")
 PACKAGE_KINDS = (".py", ".yaml", ".js", ".css", ".html", ".svg")
 DATABASE = "stepglass.db"
 # A folder that holds one of these is a virtual environment, or has conversations in it.
@@ -35,10 +38,13 @@ class Folder:
             self._add_tree(PACKAGES["tools/stepglass_tools"], "tools/stepglass_tools", [".py"])
         if settings.tools:
             self._add_tools(settings.tools)
-        self._add_team(team_path(settings.team))
+        if settings.agent:
+            self._add_agent(*split(settings.agent))
+        else:
+            self._add_team(team_path(settings.team))
         if self._unmet:
             raise Refused(
-                f"{min(self._unmet)} cannot be included: it must be in a tools folder, "
+                f"{min(self._unmet)} cannot be included: it must be in a tools folder or beside the agent, "
                 "and be no link, hidden file or conversation."
             )
         self.files["requirements.txt"] = with_requirements(self.files["requirements.txt"], self._requirements)
@@ -46,9 +52,19 @@ class Folder:
     def _add_tools(self, folder: Path) -> None:
         if not folder.is_dir():
             raise Refused(f"The tools folder {folder} does not exist.")
-        self._add_tree(folder, OWN_TOOLS, [".py"])
+        imported = (name for path in folder.glob("*.py") for name in imports_in(path.read_bytes()))
+        own_name = folder.resolve().name
+        # Files that import each other by their folder's name need that name there too.
+        place = (
+            f"{OWN_TOOLS}/{own_name}" if any(n.startswith(f"{own_name}.") for n in imported) else OWN_TOOLS
+        )
+        self._add_tree(folder, place, [".py"])
         if any(name.startswith(f"{OWN_TOOLS}/") for name in self.files):  # git keeps no empty folder
-            self.variables["STEPGLASS_TOOLS"] = OWN_TOOLS
+            self.variables["STEPGLASS_TOOLS"] = place
+
+    def _add_agent(self, file: Path, name: str) -> None:
+        self._add_tree(file.parent, OWN_AGENT, AGENT_KINDS)
+        self.variables["STEPGLASS_AGENT"] = f"{OWN_AGENT}/{file.name}:{name}".rstrip(":")
 
     def _add_team(self, path: Path) -> None:
         if path in BUNDLED.values():

@@ -9,14 +9,16 @@ from pathlib import PurePosixPath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from stepglass.deploy.folder import OWN_TOOLS
+from stepglass.deploy.folder import OWN_AGENT, OWN_TOOLS
 from stepglass.deploy.project import requirement_lines
 from stepglass_tools.base.modules import imports_in
+
+THEIRS = (OWN_TOOLS, OWN_AGENT)
 
 
 def missing_packages(files: Mapping[str, bytes]) -> Iterator[str]:
     paths = [PurePosixPath(name) for name in files if name.endswith(".py")]
-    own = {part for path in paths for part in path.with_suffix("").parts if path.parts[0] == OWN_TOOLS}
+    own = {part for path in paths for part in path.with_suffix("").parts if path.parts[0] in THEIRS}
     listed = list(map(Requirement, requirement_lines(files["requirements.txt"])))
     # Most modules are named like their package, as dateutil is in python-dateutil.
     plain = {
@@ -31,7 +33,7 @@ def missing_packages(files: Mapping[str, bytes]) -> Iterator[str]:
     importers = {
         module: path
         for path in paths
-        if path.parts[0] == OWN_TOOLS or str(path.parent) == "tools"
+        if path.parts[0] in THEIRS or str(path.parent) == "tools"
         for name in imports_in(files[str(path)])
         if (module := name.partition(".")[0]) and module not in plain
     }

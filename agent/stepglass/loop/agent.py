@@ -1,20 +1,30 @@
-"""A smolagents CodeAgent whose memory is the log, and whose steps are events."""
+"""The bundled agent: a smolagents CodeAgent whose memory is the log, and whose steps are events."""
 
+import time
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from smolagents import ActionStep, CodeAgent, PlanningStep
+from smolagents import (
+    ActionStep,
+    AgentError,
+    AgentExecutionError,
+    AgentMaxStepsError,
+    CodeAgent,
+    PlanningStep,
+)
 from smolagents.agents import EMPTY_PROMPT_TEMPLATES, ActionOutput
-from smolagents.monitoring import AgentLogger, LogLevel, Timing
+from smolagents.monitoring import AgentLogger, LogLevel, Timing, TokenUsage
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.projections import AgentHistory
 from stepglass.loop.answer import Keeper, earlier_media, prose_answer
+from stepglass.loop.checks import Hooks, failure_of, telling_refusals
 from stepglass.loop.compaction import Compactor
-from stepglass.loop.context import memory
-from stepglass.loop.executor import AgentResult, Executor
+from stepglass.loop.context import current_task, memory
+from stepglass.loop.contract import AgentResult
+from stepglass.loop.executor import Executor, approval
 from stepglass.loop.pictures import Pictures
 from stepglass.loop.prompt import prompt_for
 from stepglass.loop.reply.intent import announces_work
@@ -46,16 +56,18 @@ class Role:
     tools: Sequence[Function]
     max_steps: int
     planning_interval: int | None = None
+    hooks: Hooks = field(default_factory=Hooks)
 
 
-class Agent(CodeAgent):
+class BundledAgent(CodeAgent):
     def __init__(self, span: Span, role: Role, sandbox: Sandbox) -> None:
         self._span, self._prompt = span, prompt_for(span.model.small)
         sandboxes = span.run.sandboxes
         folders = sandboxes.folders_seen_from(span.run.files.work.root)
         self._opening = self._prompt.opening(role.instruction, role.tools, sandboxes.prompt_note, folders)
         self._history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
-        self._executor = Executor(sandbox, self._prompt, earlier_media(span.run.log.events))
+        self._executor = Executor(span, sandbox, self._prompt, span.is_helper or role.hooks != Hooks())
+        self.functions = {tool.name: tool for tool in role.tools}
         self._pictures = Pictures(span)
         self._only_talks = all(tool.name == "transfer_to_agent" for tool in role.tools)
         self._reminded = False
@@ -70,6 +82,8 @@ class Agent(CodeAgent):
             max_steps=role.max_steps,
             planning_interval=role.planning_interval,
             logger=SILENT,
+            step_callbacks=role.hooks.step_callbacks,
+            final_answer_checks=list(role.hooks.final_answer_checks),
         )
 
     def work(
@@ -79,14 +93,15 @@ class Agent(CodeAgent):
         self.state, self._given_code, self._steps_before = values, first_code, first_number - 1
         if first_code is not None:
             self.planning_interval = None
-        self.run("")
+        task = current_task(self._history.events)
+        try:
+            self.run(getattr(task, "text", getattr(task, "task", "")))
+        except AgentError:
+            raise Refused("A callback interrupted the agent.") from None
         return self._result
 
     def run_cell(self, code: str) -> AgentResult:
-        self._executor.send_tools(self.tools)
-        step = self._executor.step = self._span.begin(0, "cell")
-        step.emit(ev.Reply(code=code))
-        return self._executor(code).output or AgentResult()
+        return self._executor.run_cell(code, self.functions)
 
     def initialize_system_prompt(self) -> str:
         return self._opening[0].text
@@ -94,6 +109,7 @@ class Agent(CodeAgent):
     def _step_stream(self, memory_step: ActionStep) -> Generator[ActionOutput, None, None]:
         self._span.stop.check()
         step = self._span.begin(self._steps_before + memory_step.step_number)
+        self._action = memory_step
         if self._given_code is not None:
             code, self._given_code = self._given_code, None
             step.emit(ev.Reply(code=code, by_user=True))
@@ -104,8 +120,21 @@ class Agent(CodeAgent):
                 self._without_code(step, reading) if reading.code is None else self._act(step, reading.code)
             )
         self._result = result or self._result
-        # Always text: smolagents imports torch to look at any other kind of answer.
-        yield ActionOutput(output="", is_final_answer=result is not None)
+        memory_step.action_output = result and result.value
+        yield ActionOutput(memory_step.action_output, is_final_answer=result is not None)
+
+    def _validate_final_answer(self, final_answer: Any) -> None:
+        if self._result.answer:  # and not a hand-off
+            with telling_refusals(self._span, tell_model=True):
+                super()._validate_final_answer(final_answer)
+
+    def _finalize_step(self, memory_step: Any) -> None:
+        if self._span.stop.is_set():
+            return
+        try:
+            super()._finalize_step(memory_step)
+        except Exception as error:
+            raise failure_of("A step callback", error) from error
 
     def _generate_planning_step(
         self, task: str, is_first_step: bool, step: int
@@ -116,10 +145,11 @@ class Agent(CodeAgent):
         plan = reading.thought or reading.code or ""
         opened.emit(ev.Reply(thought=plan, reasoning=reading.reasoning))
         opened.end(observation=self._prompt.say("planned"))
-        yield PlanningStep([], None, plan, Timing(start_time=0))
+        yield PlanningStep([], None, plan, Timing(start_time=0), _tokens(completion))
 
-    def _handle_max_steps_reached(self, task: str) -> str:
+    def _handle_max_steps_reached(self, task: str) -> Any:
         step = self._span.begin(self._steps_before + self.step_number, "last")
+        self._action = action = ActionStep(self.step_number, Timing(time.time()))
         reading = self._read(step)
         result = None
         if reading.code and "final_answer" in reading.code:
@@ -131,10 +161,15 @@ class Agent(CodeAgent):
         if not result or not result.answer:
             raise OutOfSteps(f"There was no answer within the limit of {self.max_steps} steps.")
         self._result = replace(result, answer=result.answer.model_copy(update={"best_effort": True}))
-        return ""
+        action.action_output, action.error = result.value, AgentMaxStepsError("Reached max steps.", SILENT)
+        self._finalize_step(action)
+        self.memory.steps.append(action)
+        return result.value
 
     def _read(self, step: OpenStep) -> ParsedReply:
-        reading = read_reply(self._think(step, self._prompt.prefill), self.tools)
+        completion = self._think(step, self._prompt.prefill)
+        self._action.model_output, self._action.token_usage = completion.text, _tokens(completion)
+        reading = read_reply(completion, self.tools)
         step.emit(ev.Reply(thought=reading.thought, code=reading.code, reasoning=reading.reasoning))
         return reading
 
@@ -167,9 +202,7 @@ class Agent(CodeAgent):
 
     def _act(self, step: OpenStep, code: str) -> AgentResult | None:
         self._reminded = False
-        if not self._span.run.wants_approval():
-            return self._execute(step, code)
-        decision = self._span.run.await_decision(step.mark(ev.Waiting()), self._span.stop)
+        decision = approval(step)
         if decision.choice == "reject":
             step.end(observation=self._prompt.say("rejected"), notice="You rejected this step.")
             return None
@@ -179,5 +212,11 @@ class Agent(CodeAgent):
 
     def _execute(self, step: OpenStep, code: str, note: str = "") -> AgentResult | None:
         self._executor.step = step
-        result: AgentResult | None = self._executor(code, note).output
-        return result
+        action, done = self._action, self._executor.run(code)
+        action.code_action, action.observations = code, self._executor.end(done, note)
+        action.error = done.failure and AgentExecutionError(done.error, SILENT)
+        return done.result
+
+
+def _tokens(completion: Completion) -> TokenUsage:
+    return TokenUsage(completion.usage.input, completion.usage.output)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from stepglass.core import events as ev
 from stepglass.core import prose
@@ -9,8 +10,11 @@ from stepglass.core.files import Files, is_page
 from stepglass.core.references import INLINED_BYTES, REMOTE, file_for, names_for, with_pictures
 from stepglass.core.types import Table, Text
 from stepglass.loop.output import shorten
+from stepglass.loop.run import Run
+from stepglass.sandbox.answer import render
 from stepglass.sandbox.contract import Content, Rendering, View
 from stepglass_tools.base.errors import ToolError
+from stepglass_tools.smolagents_tool import plain
 
 TEXT_CHARS = 200_000
 
@@ -23,6 +27,12 @@ def earlier_media(events: Sequence[ev.Event]) -> dict[str, ev.Media]:
     """What answers have held so far, by the name that the model was told."""
     answers = (event for event in events if event.type == "answer")
     return {part.name: part for answer in answers for part in answer.parts if isinstance(part, ev.Media)}
+
+
+def answer_from(value: Any, run: Run) -> ev.Answer:
+    """For a value that the user's own code has made in the server."""
+    folder, earlier = run.files.work, earlier_media(run.log.events)
+    return Keeper(run.files).answer(render(plain(value, folder), folder.root, folder.root, earlier), earlier)
 
 
 class Keeper:

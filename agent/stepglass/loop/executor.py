@@ -1,42 +1,70 @@
 """Runs a step's code in the sandbox, and records what happens and what the model is to be told."""
 
 import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
 from stepglass.core import events as ev
 from stepglass.core.types import Failure
-from stepglass.loop.answer import Keeper
+from stepglass.loop.answer import Keeper, earlier_media
 from stepglass.loop.calls import ToolDispatcher
-from stepglass.loop.output import MODEL_CHARS, StepOutput, shorten
+from stepglass.loop.contract import AgentResult
+from stepglass.loop.output import MODEL_CHARS, MODEL_LINES, StepOutput, shorten
 from stepglass.loop.prompt import Prompt
-from stepglass.loop.span import OpenStep
+from stepglass.loop.run import Run
+from stepglass.loop.span import OpenStep, Span
 from stepglass.sandbox.contract import Outcome, Sandbox, Step, View
 from stepglass_tools.base.function import Function
-from stepglass_tools.base.stop import Stopped
+from stepglass_tools.base.stop import Stop, Stopped
 
 MOST_SHOWN = 100
 ANSWER_CHARS = 600
 
 
 @dataclass(frozen=True)
-class AgentResult:
-    """How an agent's run ended: with an answer, or with a hand-off."""
+class Executed:
+    """A step whose code has run, as the model is to be told."""
 
-    value: Any = None
-    answer: ev.Answer | None = None
-    transfer: str | None = None
+    outcome: Outcome
+    result: AgentResult | None
+    failure: Failure | None
+    logs: str
+    error: str
+    notice: str
+    tail: str
+
+
+def approval(step: OpenStep) -> ev.Decided:
+    run = step.span.run
+    if not run.wants_approval():
+        return ev.Decided(choice="run")
+    return run.await_decision(step.mark(ev.Waiting()), step.span.stop)
+
+
+@contextmanager
+def temporary_sandbox(run: Run, depth: int, stop: Stop) -> Iterator[Sandbox]:
+    """For a helper at that depth: with the conversation's files, and variables of its own."""
+    with tempfile.TemporaryDirectory(dir=run.files.scratch, ignore_cleanup_errors=True) as states:
+        sandbox = run.sandboxes.open(run.files.work.root, Path(states))
+        with run.workers.helper(sandbox, depth, stop):
+            yield sandbox
 
 
 class Executor(PythonExecutor):
     step: OpenStep  # set by the agent before each call
 
-    def __init__(self, sandbox: Sandbox, prompt: Prompt, earlier: dict[str, ev.Media]) -> None:
-        self._sandbox, self._prompt, self._earlier = sandbox, prompt, earlier
+    def __init__(self, span: Span, sandbox: Sandbox, prompt: Prompt, wants_value: bool) -> None:
+        self._span, self._sandbox, self._prompt, self._wants_value = span, sandbox, prompt, wants_value
+        self._earlier = earlier_media(span.run.log.events)
         self._tools: dict[str, Function] = {}
         self._last_failure: tuple[str, str] | None = None
+        self.room: int | None = None  # characters of output for the model, where the agent has its own limit
 
     def send_tools(self, tools: dict[str, Any]) -> None:
         self._tools = {name: tool for name, tool in tools.items() if isinstance(tool, Function)}
@@ -45,40 +73,60 @@ class Executor(PythonExecutor):
         if variables:
             self._sandbox.put(variables)
 
-    def __call__(self, code_action: str, note: str = "") -> CodeOutput:
-        step, prompt = self.step, self._prompt
+    def __call__(self, code_action: str) -> CodeOutput:
+        done = self.run(code_action)
+        self.end(done)
+        return CodeOutput(done.result, done.logs, is_final_answer=done.result is not None)
+
+    def run_cell(self, code: str, tools: Mapping[str, Function]) -> AgentResult:
+        self.send_tools(dict(tools))
+        self.step = self._span.begin(0, "cell")
+        self.step.emit(ev.Reply(code=code))
+        return self(code).output or AgentResult()
+
+    def run(self, code: str) -> Executed:
+        step, span = self.step, self._span
         printed = StepOutput(step.emit)
         calls = ToolDispatcher(step, self._tools)
-        outcome = self._run(code_action, printed, calls)
+        outcome = self._run(code, printed, calls)
         # One observation must never crowd a small window.
-        room = min(MODEL_CHARS, step.span.model.window // 4)
-        output = printed.for_model(room)
+        room = self.room or min(MODEL_CHARS, span.model.window // 4)
+        logs = printed.for_model(room, self.room or MODEL_LINES)
         result = None
         if outcome.rendering:
-            answer = Keeper(step.span.run.files).answer(outcome.rendering, self._earlier)
-            result = AgentResult(outcome.answer, answer)
-            output = f"{output}\n{prompt.say('answered', text=shorten(answer.text, ANSWER_CHARS))}".strip()
+            result = AgentResult(
+                outcome.answer, Keeper(span.run.files).answer(outcome.rendering, self._earlier)
+            )
         elif outcome.transfer:
             result = AgentResult(transfer=outcome.transfer)
         failure = None if outcome.stopped else self._with_step_numbers(outcome.failure)
         error = self._explain(failure, room)
         if outcome.stopped:
-            error = prompt.say("unfinished" if step.span.run.halted else "stopped")
+            error = self._prompt.say("unfinished" if span.run.halted else "stopped")
+        notice = f"{outcome.notice}\n{calls.notes(logs, room // 3)}".strip()
+        return Executed(outcome, result, failure, logs, error, notice, printed.tail)
+
+    def end(self, done: Executed, note: str = "") -> str:
+        """Ends the step, and gives its observation."""
+        prompt, outcome, failure, output = self._prompt, done.outcome, done.failure, done.logs
+        if done.result and (answer := done.result.answer):
+            output = f"{output}\n{prompt.say('answered', text=shorten(answer.text, ANSWER_CHARS))}".strip()
         if outcome.new_process:
             note = f"{note} {prompt.say('new_process')}"
-        notice = f"{outcome.notice}\n{calls.notes(output, room // 3)}".strip()
-        told = prompt.say("observation", output=output, error=error, notice=f"{note} {notice}".strip())
-        step.end(
+        told = prompt.say(
+            "observation", output=output, error=done.error, notice=f"{note} {done.notice}".strip()
+        )
+        self.step.end(
             observation="" if outcome.transfer and not output else told,
             failure=failure,
             cut_short=outcome.stopped or bool(failure and failure.kind.endswith(("Limit", "Crash"))),
-            notice=notice,
-            tail=printed.tail,
+            notice=done.notice,
+            tail=done.tail,
             variables=outcome.variables,
         )
         if outcome.stopped:
             raise Stopped
-        return CodeOutput(output=result, logs=output, is_final_answer=result is not None)
+        return told
 
     def _run(self, code: str, printed: StepOutput, calls: ToolDispatcher) -> Outcome:
         step = self.step
@@ -97,21 +145,10 @@ class Executor(PythonExecutor):
 
         taken = None if step.span.is_helper else tuple(self._earlier)
         signatures = {name: tool.signature for name, tool in self._tools.items()}
+        effects = calls, printed.write, show, step.span.stop
         try:
             with step.span.stop.calling(calls.stop.set):
-                return self._sandbox.run(
-                    Step(
-                        step.id,
-                        code,
-                        signatures,
-                        calls,
-                        printed.write,
-                        show,
-                        step.span.stop,
-                        taken,
-                        taken is None,
-                    )
-                )
+                return self._sandbox.run(Step(step.id, code, signatures, *effects, taken, self._wants_value))
         finally:
             calls.stop.set()
 

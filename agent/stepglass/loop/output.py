@@ -91,14 +91,14 @@ class StepOutput:
         page = self._page
         return _gap(page.head, page.rest, page.chars, page.lines) + page.rest
 
-    def for_model(self, chars: int) -> str:
+    def for_model(self, chars: int, lines: int = MODEL_LINES) -> str:
         told = self._told
         kept = told.head + told.rest
         is_whole = len(kept) == told.chars
         text = overwritten(kept)
         size = told.chars - (len(kept) - len(text))
-        if is_whole and size <= chars and told.lines <= MODEL_LINES:
+        if is_whole and size <= chars and told.lines <= lines:
             return text.rstrip()
-        head = _first(text if is_whole else overwritten(told.head), chars * 2 // 3, MODEL_LINES * 2 // 3)
-        tail = _last(text[len(head) :] if is_whole else overwritten(told.rest), chars // 3, MODEL_LINES // 3)
+        head = _first(text if is_whole else overwritten(told.head), chars * 2 // 3, lines * 2 // 3)
+        tail = _last(text[len(head) :] if is_whole else overwritten(told.rest), chars // 3, lines // 3)
         return (head + _gap(head, tail, size, told.lines) + tail).rstrip()

@@ -69,6 +69,15 @@ class OpenStep:
             invented_observation,
         )
 
+    def relay(self, model: Model, turns: Sequence[ChatTurn]) -> Completion:
+        """A call that a user's agent has made itself, of which nothing is cut."""
+        return self._call(
+            model,
+            Request(turns, self.span.stop, self.status, notice=self.notice),
+            lambda text, reasoning: self.emit(ev.Delta(text=text, reasoning=reasoning)),
+            lambda: self.emit(ev.Delta(restart=True)),
+        )
+
     def ask(self, prompt: str, pictures: Sequence[bytes], stop: Stop) -> str:
         """A tool's model call."""
         model = self.span.run.vision(self.span.model) if pictures else self.span.model

@@ -31,23 +31,31 @@ class SmolagentsModelAdapter:
 
     def _chunks(self, request: Request) -> Generator[Chunk, None, None]:
         try:
-            yield from wire.read_events(self._events([_message(turn) for turn in request.turns]), self.id)
+            yield from wire.read_events(self._events(request), self.id)
         except Exception as error:
             holders = (self._model, getattr(self._model, "client", None))
             key = next(filter(None, (getattr(holder, "api_key", None) for holder in holders)), None)
             raise explain(error, ModelChoice(self.id, api_key=key)) from None
 
-    def _events(self, messages: list[Any]) -> Iterator[dict[str, Any]]:
-        streams = hasattr(self._model, "generate_stream")
+    def _pieces(self, request: Request) -> Iterator[Any]:
+        """The deltas of a stream, or one whole message."""
+        messages = [_message(turn) for turn in request.turns]
+        if hasattr(self._model, "generate_stream"):
+            yield from self._model.generate_stream(messages)
+        else:
+            yield self._model.generate(messages)
+
+    def _events(self, request: Request) -> Iterator[dict[str, Any]]:
         read = written = 0
-        for piece in self._model.generate_stream(messages) if streams else [self._model.generate(messages)]:
+        piece = None
+        for piece in self._pieces(request):
             if piece.token_usage:  # a share of the whole, as smolagents adds them up
                 read += piece.token_usage.input_tokens
                 written += piece.token_usage.output_tokens
             calls = [_call(call) for call in piece.tool_calls or ()]
             yield {"choices": [{"delta": {"content": piece.content, "tool_calls": calls}}]}
         # Only a whole message keeps the provider's reply, which says whether the token limit cut it.
-        choices = None if streams else getattr(piece.raw, "choices", None)
+        choices = getattr(getattr(piece, "raw", None), "choices", None)
         finish = getattr(choices[0], "finish_reason", None) if choices else None
         usage = {"prompt_tokens": read, "completion_tokens": written}
         yield {"choices": [{"finish_reason": finish or "stop"}], "usage": usage}

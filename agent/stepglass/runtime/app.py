@@ -5,8 +5,9 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 from weakref import WeakValueDictionary
 
 import smolagents
@@ -19,6 +20,8 @@ from stepglass.core.files import Files
 from stepglass.core.options import Options
 from stepglass.core.settings import Settings
 from stepglass.core.store import DAY
+from stepglass.loop.checks import Hooks
+from stepglass.loop.custom.blueprint import AgentSource, Blueprint
 from stepglass.models.adapter import adapt
 from stepglass.runtime import unfinished
 from stepglass.runtime.branching import log_before
@@ -41,11 +44,15 @@ class App(Services):
         settings: Settings,
         sandboxes: SandboxManager | None = None,
         model: smolagents.Model | None = None,
+        *,
+        agent: AgentSource | Blueprint | None = None,
+        step_callbacks: Any = None,
+        final_answer_checks: Sequence[Callable[..., Any]] = (),
     ) -> None:
-        """With `model`, every agent uses that one, whatever the settings name."""
-        super().__init__(
-            settings, sandboxes or SandboxManager(settings, settings.public), adapt(model) if model else None
-        )
+        """`agent` takes the team's place. The model, callbacks and checks are for the bundled agent."""
+        sandboxes = sandboxes or SandboxManager(settings, settings.public)
+        hooks = Hooks(step_callbacks, tuple(final_answer_checks))
+        super().__init__(settings, sandboxes, adapt(model) if model else None, agent, hooks)
         self._lock = threading.RLock()
         self._known: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         self._awake: dict[str, Conversation] = {}  # those that may hold a worker

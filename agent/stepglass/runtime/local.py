@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from stepglass.core import events as ev
@@ -26,6 +26,7 @@ from stepglass.runtime.services import Services
 from stepglass.runtime.workers import Place
 from stepglass.sandbox.contract import View
 from stepglass.teams.conversation_tools import ConversationTools
+from stepglass.teams.custom import CustomRunner
 from stepglass.teams.runner import TeamRunner
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.stop import Stop, Stopped
@@ -50,6 +51,7 @@ class LocalConversation(Conversation):
             self.files.work.root, self.files.states, LogJournal(self._log)
         )
         self._tools = ConversationTools(services.registry, services.settings.allow_hosts)
+        self._own_agent = cache(services.copy_of_agent)
         self._place = Place(self._sandbox, self._tools.close)
         self._run: Run | None = None  # from the taking of its lease to the return
         self._retired = False
@@ -203,7 +205,10 @@ class LocalConversation(Conversation):
             exact_answers=options.exact_answers,
             attended=access.attended,
         )
-        return TeamRunner(team, run, self._sandbox, model_for, tools_for)
+        parts = team, run, self._sandbox, model_for, tools_for, services.hooks
+        if blueprint := services.registry.blueprint:
+            return CustomRunner(*parts, own=self._own_agent, forgets=blueprint.forgets)
+        return TeamRunner(*parts)
 
     def _work(self, work: Work, runner: TeamRunner, lease: Lease) -> None:
         run = runner.run

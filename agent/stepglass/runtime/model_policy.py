@@ -16,14 +16,20 @@ from stepglass.teams.team import Member
 @dataclass(frozen=True)
 class ModelPolicy:
     settings: Settings
+    given: str = (
+        ""  # the id of a model that was given as an object: then there is no other, and its owner pays
+    )
+    by_member: bool = False  # each of the user's own agents has such a one
 
     @property
     def default(self) -> str:
-        return self.settings.model or DEFAULT_MODEL
+        return self.given or self.settings.model or DEFAULT_MODEL
 
     @property
     def listed(self) -> list[str]:
         """What may be chosen without bringing a key."""
+        if self.given:
+            return [self.given]
         settings = self.settings
         at_hand = [] if settings.public or settings.api_base else offered()
         return list(dict.fromkeys([self.default, *listed(settings.models), *at_hand]))
@@ -43,6 +49,10 @@ class ModelPolicy:
         )
 
     def chosen(self, id: str, access: Access) -> ModelChoice:
+        if self.given:
+            if access.own:
+                raise Refused("This app has a model of its own, and takes no key.")
+            return ModelChoice(self.given)
         id = id or self.default
         if access.own and not is_embedded(id):
             hosts = self.settings.allow_hosts
@@ -55,7 +65,9 @@ class ModelPolicy:
 
     def for_agent(self, name: str, member: Member, id: str, access: Access) -> ModelChoice:
         choice = self.chosen(id, access)
-        if choice.visitor:
+        if self.by_member:
+            return ModelChoice(member.model)
+        if choice.visitor or self.given:
             return choice
         own = named(self.settings.agent_models, "STEPGLASS_AGENT_MODELS").get(name, member.model)
         return self.owners(own or choice.id, member.generate_content_config)

@@ -2,11 +2,18 @@
 
 import threading
 
+from smolagents import MultiStepAgent
+
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access
 from stepglass.core.settings import Settings, named
 from stepglass.core.store import Store
+from stepglass.loop.checks import Hooks
+from stepglass.loop.custom.blueprint import AgentSource, Blueprint, name_of
+from stepglass.loop.custom.loading import load_agent
 from stepglass.loop.prompt import prompt_for
+from stepglass.loop.smolagents_patches import patch_smolagents
+from stepglass.models.adapter import adapt
 from stepglass.models.choose import is_embedded, prepare
 from stepglass.models.contract import Model
 from stepglass.models.embedded.model import embedded
@@ -20,8 +27,22 @@ from stepglass_tools.net.network import check_guard
 
 
 class Services:
-    def __init__(self, settings: Settings, sandboxes: SandboxManager, model: Model | None) -> None:
-        self.settings, self.sandboxes, self.model = settings, sandboxes, model
+    def __init__(
+        self,
+        settings: Settings,
+        sandboxes: SandboxManager,
+        model: Model | None,
+        agent: AgentSource | Blueprint | None,
+        hooks: Hooks,
+    ) -> None:
+        patch_smolagents()
+        blueprint = _blueprint(agent, settings)
+        if blueprint:
+            if model or hooks != Hooks():
+                raise Refused("Your own agent has its own model, callbacks and checks. Give these to it.")
+            settings = settings.model_copy(update={"team": name_of(blueprint.example)})
+            model = adapt(blueprint.example.model)
+        self.settings, self.sandboxes, self.model, self.hooks = settings, sandboxes, model, hooks
         named(settings.agent_models, "STEPGLASS_AGENT_MODELS")
         try:
             settings.data.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -32,8 +53,8 @@ class Services:
         except RuntimeError as error:
             raise Refused(str(error)) from None
         self.store = Store(settings)
-        self.registry = Registry(settings)
-        self.model_policy = ModelPolicy(settings)
+        self.registry = Registry(settings, blueprint)
+        self.model_policy = ModelPolicy(settings, model.id if model else "", blueprint is not None)
         self.workers = WorkerPool(settings)
         self.disk = DiskShares(self.store, settings)
 
@@ -41,9 +62,14 @@ class Services:
         own_key = self.model_policy.chosen(model, access).visitor
         return Quota(self.store, self.settings, access.guest, own_key) if access.guest else None
 
+    def copy_of_agent(self) -> MultiStepAgent:
+        assert self.registry.blueprint
+        return self.registry.blueprint.copy()
+
     def warm(self) -> None:
         """Gets the default model ready in the background."""
-        threading.Thread(target=self._warm, name="warm", daemon=True).start()
+        if not self.model:
+            threading.Thread(target=self._warm, name="warm", daemon=True).start()
 
     def _warm(self) -> None:
         choice = self.model_policy.owners(self.model_policy.default)
@@ -58,7 +84,7 @@ class Services:
         """How far the default model is, while it is not ready."""
         return (
             embedded(self.model_policy.owners(self.model_policy.default)).state
-            if is_embedded(self.model_policy.default)
+            if is_embedded(self.model_policy.default) and not self.model
             else ""
         )
 
@@ -66,3 +92,9 @@ class Services:
         self.registry.close()
         self.sandboxes.close()
         self.store.close()
+
+
+def _blueprint(agent: AgentSource | Blueprint | None, settings: Settings) -> Blueprint | None:
+    if agent is None:
+        return load_agent(settings.agent) if settings.agent else None
+    return agent if isinstance(agent, Blueprint) else Blueprint(agent)

@@ -7,6 +7,8 @@ from huggingface_hub import get_token
 
 from stepglass.core.errors import Refused
 from stepglass.core.settings import Settings, named
+from stepglass.loop.custom.blueprint import Blueprint
+from stepglass.teams.custom import team_of
 from stepglass.teams.file import BUNDLED, load_team, suggest
 from stepglass.teams.team import Team
 from stepglass_tools.base.errors import ToolError
@@ -18,8 +20,8 @@ Remote = Space | Mcp
 
 
 class Registry:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, blueprint: Blueprint | None = None) -> None:
+        self._settings, self.blueprint = settings, blueprint
         try:
             self.tools = catalog(settings.tools)
         except ToolError as error:
@@ -31,6 +33,8 @@ class Registry:
         self._teams: dict[str, tuple[Team, dict[str, Remote]]] = {}
         self._lock = threading.Lock()
         self.team_names = list(dict.fromkeys([settings.team, *BUNDLED]))
+        if blueprint:  # the only team, so that visitors get no tool that its owner did not give it
+            self.team_names, self._teams[settings.team] = [settings.team], (team_of(blueprint), {})
         self.team("")
 
     def team(self, name: str) -> Team:

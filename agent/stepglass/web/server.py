@@ -5,8 +5,10 @@ import signal
 import sys
 import tempfile
 import threading
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
+from typing import Any
 
 from stepglass.core.errors import Refused
 from stepglass.core.startup import importing
@@ -21,6 +23,20 @@ STAND_IN_STORAGE = """for (const name of ["sessionStorage", "localStorage"])
 
 
 def serve(app: App, port: int | None = None) -> None:
+    with serving(app, server_port=port):
+        wait_until_ended()
+
+
+def wait_until_ended() -> None:
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    while not threading.Event().wait(1):  # in short waits, or Windows would not see Ctrl-C
+        pass
+
+
+@contextmanager
+def serving(app: App, **options: Any) -> Iterator[tuple[Any, str, str | None]]:
+    """Takes the arguments of Gradio's launch, and gives what that returns. The app is closed afterwards."""
     settings = app.settings
     with closing(app), tempfile.TemporaryDirectory(prefix="stepglass-", ignore_cleanup_errors=True) as cache:
         os.environ.setdefault("GRADIO_TEMP_DIR", cache)
@@ -31,18 +47,19 @@ def serve(app: App, port: int | None = None) -> None:
         # Uvicorn takes the client's address from X-Forwarded-For, if it comes from one of these.
         proxied = settings.proxy_host or settings.share or os.getenv("SPACE_ID")
         os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_NETWORKS if proxied else "")
-        url, key = _launch(app, port)
+        page, (server, url, shared), key = _launch(app, options)
         app.warm()
         print(f"Stepglass is at {url}")
         if not os.getenv("SPACE_ID"):
             print(f"Your private link, which opens every conversation stored here: {url}?key={key}")
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        while not threading.Event().wait(1):  # in short waits, or Windows would not see Ctrl-C
-            pass
+        if shared:
+            print(f"The public link is {shared}")
+        yield server, url, shared
+    page.close(verbose=False)  # not on the way out of the process, where it would only be a wait
 
 
 @importing()
-def _launch(app: App, port: int | None) -> tuple[str, str]:
+def _launch(app: App, options: dict[str, Any]) -> tuple[Any, Any, str]:
     import gradio as gr
     from starlette.middleware import Middleware
 
@@ -65,30 +82,36 @@ def _launch(app: App, port: int | None) -> tuple[str, str]:
         "font": ["system-ui", "sans-serif"],
         "font_mono": ["ui-monospace", "Menlo", "Consolas", "monospace"],
     }
+    usual: dict[str, Any] = {
+        "auth": (lambda _, given: same_secret(given, password)) if password else None,
+        "auth_message": None if options.get("auth") else "Enter any name, and this app's password.",
+        "theme": gr.themes.Default(primary_hue="teal", neutral_hue="zinc", **fonts),  # type: ignore[arg-type]
+        "favicon_path": STATIC / "icon.svg",
+        "max_file_size": settings.upload_mb * 2**20,
+        "max_threads": 2 * settings.workers + 40,  # also the most requests that Gradio has under way
+        "state_session_capacity": 2000,
+        "mcp_server": True,
+        "run_history": False,  # it would keep what was typed, keys too, in the browser
+        "enable_monitoring": False,
+        "footer_links": [],
+        "quiet": True,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    theirs = given.get("app_kwargs", {})
+    needed: dict[str, Any] = {
+        "share": settings.share,
+        "app_kwargs": theirs
+        | {
+            "middleware": [Middleware(RequestGuard, policy=policy), *theirs.get("middleware", ())],
+            "routes": [*own_routes, *theirs.get("routes", ())],
+        },
+        # css= would rewrite the rules, and lose some.
+        "head": f"<style>{STYLES}</style><script>{STAND_IN_STORAGE}</script>{given.get('head', '')}",
+        "ssr_mode": False,
+        "prevent_thread_lock": True,
+    }
+    page = build_page(policy, partial(Evaluate, evaluations))
     try:
-        _, url, shared = build_page(policy, partial(Evaluate, evaluations)).launch(
-            server_port=port,
-            share=settings.share,
-            auth=(lambda _, given: same_secret(given, password)) if password else None,
-            auth_message="Enter any name, and this app's password.",
-            app_kwargs={"middleware": [Middleware(RequestGuard, policy=policy)], "routes": own_routes},
-            theme=gr.themes.Default(primary_hue="teal", neutral_hue="zinc", **fonts),  # type: ignore[arg-type]
-            # css= would rewrite the rules, and lose some.
-            head=f"<style>{STYLES}</style><script>{STAND_IN_STORAGE}</script>",
-            favicon_path=STATIC / "icon.svg",
-            max_file_size=settings.upload_mb * 2**20,
-            max_threads=2 * settings.workers + 40,  # also the most requests that Gradio has under way
-            state_session_capacity=2000,
-            mcp_server=True,
-            ssr_mode=False,
-            run_history=False,  # it would keep what was typed, keys too, in the browser
-            enable_monitoring=False,
-            footer_links=[],
-            prevent_thread_lock=True,
-            quiet=True,
-        )
+        return page, page.launch(**usual | given | needed), policy.key
     except OSError:
         raise Refused("That port or address cannot be used. Choose another with --port.") from None
-    if shared:
-        print(f"The public link is {shared}")
-    return url, policy.key

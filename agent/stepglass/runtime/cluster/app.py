@@ -21,7 +21,8 @@ class ClusterApp(App):
         super().__init__(settings, sandboxes)
         # A node has another current folder.
         team = str(Path(settings.team).resolve()) if Path(settings.team).is_file() else settings.team
-        paths = {"team": team, "tools": settings.tools and settings.tools.resolve()}
+        agent = settings.agent and str(Path(settings.agent).expanduser().absolute())
+        paths = {"team": team, "agent": agent, "tools": settings.tools and settings.tools.resolve()}
         self._nodes = Nodes(settings.model_copy(update=paths), self._relay, self._move_from, self._reread)
 
     def _load(self, id: str, options: Options) -> Conversation:

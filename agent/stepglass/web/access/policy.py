@@ -52,6 +52,8 @@ class AccessPolicy:
             self._keys.pop(visitor.owner, None)
 
     def access(self, visitor: Visitor, model: str) -> Access:
+        if self.app.model_policy.given:  # no key of the visitor's can pay for it
+            return Access(hub_token=visitor.hub_token)
         model = model or self.app.model_policy.default
         with self._lock:
             access = self._keys.get(visitor.name, {}).get(provider(model), Access())

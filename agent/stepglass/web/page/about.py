@@ -9,6 +9,7 @@ from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 
 SANDBOXES = {"landlock": "Landlock", "seatbelt": "Seatbelt", "monty": "Monty", "off": "off"}
+INTRODUCTION = "Ask a question or attach a file. The agent answers by writing Python, and you see every step."
 NO_COOKIE = (
     "This browser keeps no cookie for the app here, and a chat needs one. "
     '<a href="./" target="_blank" rel="noopener"><b><u>Open Stepglass in its own tab</u></b></a>, '
@@ -18,7 +19,10 @@ NO_COOKIE = (
 
 def header(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
     app = policy.app
-    model, team = options.model or app.model_policy.default, app.registry.team(options.team)
+    model, team = (
+        app.model_policy.given or options.model or app.model_policy.default,
+        app.registry.team(options.team),
+    )
     paid = " · your key" if policy.access(visitor, model).own else ""
     if not paid and model not in app.model_policy.listed:
         paid = " · needs your key"
@@ -41,7 +45,7 @@ def welcome(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
         notes.append(escape(app.sandboxes.reason))
     return (
         "<h1>What shall we work out?</h1>"
-        "<p>Ask a question or attach a file. The agent answers by writing Python, and you see every step.</p>"
+        f"<p>{escape(team.description) if app.registry.blueprint else INTRODUCTION}</p>"
         f'<div class="examples">{examples}</div>'
         + "".join(f'<div class="sg-advice">{note}</div>' for note in notes if note)
     )
@@ -49,6 +53,8 @@ def welcome(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
 
 def _model_note(policy: AccessPolicy, visitor: Visitor, model: str) -> str:
     model_policy = policy.app.model_policy
+    if model_policy.given:
+        return ""
     if not is_embedded(model) or problem(model_policy.owners(model)):
         brought = policy.access(visitor, model).own or model not in model_policy.listed
         return "" if brought else escape(problem(model_policy.owners(model)))

@@ -25,16 +25,19 @@ class Choices:
             (Path(app.settings.team).stem, "default"),
             *((name, name) for name in app.registry.team_names[1:]),
         ]
-        self.team = gr.Dropdown(teams, value="default", label="Team", filterable=False)
+        self.team = gr.Dropdown(
+            teams, value="default", label="Team", filterable=False, visible=len(teams) > 1
+        )
         self.model = gr.Dropdown(
             app.model_policy.listed,
             value=app.model_policy.default,
             label="Model",
             info=f"Choose one, or type a LiteLLM id such as {EXAMPLE_MODEL}.",
             allow_custom_value=True,
+            visible=not app.model_policy.given,
         )
         self.approve = gr.Checkbox(label="Ask before running each step")
-        with gr.Accordion("Your own key", open=False):
+        with gr.Accordion("Your own key", open=False, visible=not app.model_policy.given):
             key = gr.Textbox(label="API key", type="password", info="Kept in memory only, for a day at most.")
             endpoint = gr.Textbox(label="Endpoint", info="Only for an OpenAI-compatible server.", max_lines=1)
             with gr.Row():
@@ -72,7 +75,7 @@ class Choices:
         """The controls for a conversation. A new chat keeps them, but a sign-in brings its own model."""
         app = self._policy.app
         models = app.model_policy.listed
-        if visitor.hub_token and provider(models[0]) != "huggingface":
+        if visitor.hub_token and provider(models[0]) != "huggingface" and not app.model_policy.given:
             models = [app.settings.sign_in_model, *models]
         if options is None:
             return [
