@@ -8,6 +8,7 @@ from stepglass.teams.registry import Registry, Remote
 from stepglass.teams.team import EVERY_TOOL
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.stop import Stop
+from stepglass_tools.remote.mcp import Mcp, McpSession
 from stepglass_tools.remote.space import Space
 
 LOADING_SECONDS = 15
@@ -17,6 +18,7 @@ class ConversationTools:
     def __init__(self, registry: Registry, allow_hosts: str) -> None:
         self._registry, self._allow_hosts = registry, allow_hosts
         self._added: dict[tuple[AddedSpace, str | None], Space] = {}
+        self._sessions: dict[Mcp, McpSession] = {}  # its own, since a server may keep state
 
     def tools(
         self, options: Options, agent: str, hub_token: str | None, stop: Stop, notify: Callable[[str], None]
@@ -39,6 +41,8 @@ class ConversationTools:
                     return {}
             if remote.error:
                 notify(f"{name} is not available. {remote.error}")
+            elif isinstance(remote, Mcp):
+                return remote.functions_in(self._sessions.setdefault(remote, remote.new_session()))
             return remote.functions
 
         found: dict[str, Function] = {}
@@ -61,5 +65,7 @@ class ConversationTools:
         return self._added[added, token]
 
     def close(self) -> None:
+        for session in list(self._sessions.values()):
+            session.disconnect()
         while self._added:
             self._added.popitem()[1].close()

@@ -2,9 +2,12 @@
 
 import os
 import re
+import threading
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
+from stepglass_tools.base.context import current
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.schema import (
@@ -25,20 +28,25 @@ if TYPE_CHECKING:
     from stepglass_tools.remote.mcp_connection import McpConnection
 
 
-class Mcp(Loading):
-    """Its functions are `<name>_<tool>`, or `<name>` where there is only one, as with a Space."""
+class McpSession:
+    """Whoever shares one shares the state that the server keeps. It connects at its first call."""
 
-    def __init__(self, name: str, server: McpServer) -> None:
-        self.server = server
+    def __init__(self, label: str, server: McpServer) -> None:
+        self.label, self.server = label, server
         self._connection: McpConnection | None = None
-        super().__init__(name, f"The MCP server {name}")
+        self._lock = threading.Lock()
+        self._closed = self._called = False
 
-    def close(self) -> None:
-        super().close()
+    def disconnect(self) -> None:
         if self._connection:
             self._connection.close()
 
-    def _connected(self) -> "McpConnection":
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self.disconnect()
+
+    def connected(self) -> "McpConnection":
         """Connects again if the server has gone away."""
         from stepglass_tools.remote.mcp_connection import McpConnection
 
@@ -46,6 +54,8 @@ class Mcp(Loading):
             if self._closed:
                 raise ToolError(f"{self.label} has been closed.")
             if not self._connection or self._connection.ended:
+                if self._connection and self._called:
+                    current().note("It has a new session, without what it kept for the last.", self.label)
                 filled = {part: self._filled(getattr(self.server, part)) for part in ("headers", "env")}
                 self._connection = McpConnection(self.label, self.server.model_copy(update=filled))
             return self._connection
@@ -58,34 +68,59 @@ class Mcp(Loading):
 
         return {key: re.sub(r"\$\{(\w+)\}", variable, value) for key, value in values.items()}
 
-    def _load(self) -> dict[str, Function]:
-        tools = {tool.name: tool for tool in self._connected().tools()}
-        wanted = list(tools) if self.server.tool_filter is None else self.server.tool_filter
-        if missing := [name for name in wanted if name not in tools]:
-            raise ToolError(f"{self.label} has no tool {', '.join(missing)}. It has: {', '.join(tools)}.")
+    def call(self, tool: "Tool", given: dict[str, Any]) -> Any:
+        from stepglass_tools.remote.mcp_connection import StaleSession
+        from stepglass_tools.remote.plain import as_json
+
+        self._called = True
+        try:
+            reply = self.connected().call(tool.name, as_json(given))
+        except StaleSession:
+            reply = self.connected().call(tool.name, as_json(given))
+        if reply.isError:
+            cause = " ".join(block.text for block in reply.content if block.type == "text")
+            raise ToolError(f"{self.label} failed: {inert_line(cause, 1000) or 'it does not say why.'}")
+        return _value(tool, reply)
+
+
+class Mcp(Loading):
+    """Its functions are `<name>_<tool>`, or `<name>` where there is only one, as with a Space."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        label = f"The MCP server {name}"
+        self.server, self._tools = server, list["Tool"]()
+        self._session = McpSession(label, server)  # which lists the tools
+        self._others: WeakSet[McpSession] = WeakSet()
+        super().__init__(name, label)
+
+    def new_session(self) -> McpSession:
+        self._others.add(session := McpSession(self.label, self.server))
+        return session
+
+    def functions_in(self, session: McpSession) -> dict[str, Function]:
         functions: dict[str, Function] = {}
-        for tool in map(tools.__getitem__, wanted):
-            name = identifier(self.name if len(wanted) == 1 else f"{self.name}_{tool.name}", functions)
+        for tool in self._tools:
+            name = identifier(self.name if len(self._tools) == 1 else f"{self.name}_{tool.name}", functions)
             schema = tool.outputSchema
             returns = type_of(schema["properties"]["result"] if schema and _wraps(tool) else schema, schema)
-            call = partial(self._call, tool)
+            call = partial(session.call, tool)
             functions[name] = function_of(
                 name, _parameters(tool), returns, tool.description or tool.name, call
             )
         return functions
 
-    def _call(self, tool: "Tool", given: dict[str, Any]) -> Any:
-        from stepglass_tools.remote.mcp_connection import StaleSession
-        from stepglass_tools.remote.plain import as_json
+    def close(self) -> None:
+        super().close()
+        for session in (self._session, *self._others):
+            session.close()
 
-        try:
-            reply = self._connected().call(tool.name, as_json(given))
-        except StaleSession:
-            reply = self._connected().call(tool.name, as_json(given))
-        if reply.isError:
-            cause = " ".join(block.text for block in reply.content if block.type == "text")
-            raise ToolError(f"{self.label} failed: {inert_line(cause, 1000) or 'it does not say why.'}")
-        return _value(tool, reply)
+    def _load(self) -> dict[str, Function]:
+        tools = {tool.name: tool for tool in self._session.connected().tools()}
+        wanted = list(tools) if self.server.tool_filter is None else self.server.tool_filter
+        if missing := [name for name in wanted if name not in tools]:
+            raise ToolError(f"{self.label} has no tool {', '.join(missing)}. It has: {', '.join(tools)}.")
+        self._tools = [tools[name] for name in wanted]
+        return self.functions_in(self._session)
 
 
 def _parameters(tool: "Tool") -> list[Parameter]:

@@ -1,20 +1,26 @@
 """The middleware that every request passes first: it turns foreign pages away and identifies the visitor."""
 
 import json
+import math
 import os
 import re
 import secrets
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stepglass.core.errors import Refused
 from stepglass.core.settings import LOOPBACK, listed
+from stepglass.web.access.passwords import PasswordTries
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.signing import GIVEN
+from stepglass.web.access.uploads import too_large
 from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, identify, same_secret
 
 OPENAI = "/v1/"
@@ -28,6 +34,7 @@ NO_KEY = {
     }
 }
 YEAR = 365 * 86_400
+LOGIN = "/login"
 UPLOAD, FILES = "/gradio_api/upload", ("/gradio_api/file=", "/gradio_api/file/")
 # Gradio's own routes that Stepglass does not use, and that would fetch or convert for a stranger.
 UNUSED = ("/gradio_api/proxy=", "/gradio_api/process_recording", "/gradio_api/deep_link")
@@ -37,6 +44,7 @@ class RequestGuard:
     def __init__(self, app: ASGIApp, policy: AccessPolicy) -> None:
         self._app, self._policy, self._settings = app, policy, policy.app.settings
         self._on_loopback = self._settings.on_loopback
+        self._tries = PasswordTries()
         self._bearer_login = secrets.token_urlsafe(32)
         proxies = listed(self._settings.proxy_host.lower()) + listed(os.getenv("SPACE_HOST", ""))
         self._proxies = [urlsplit(host if "//" in host else f"//{host}").hostname for host in proxies]
@@ -50,15 +58,21 @@ class RequestGuard:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if response := self._refusal(request, path, visitor, same_origin):
             return await response(scope, receive, send)
-        self._accept_bearer(request)
+        # Gradio reads the form, so a login counts as wrong until it has answered.
+        login = secrets.token_hex(8) if request.method == "POST" and path.rstrip("/") == LOGIN else ""
+        if response := self._try_password(request, visitor, login):
+            return await response(scope, receive, send)
         # Gradio's password covers only Gradio's own routes.
         if path.startswith(OURS) and not await request.app.is_authenticated(Request(scope)):
             return await JSONResponse(NO_KEY if path.startswith(OPENAI) else NO_LOGIN, 401)(
                 scope, receive, send
             )
-        room = self._most_bytes(path, visitor)
-        if int(request.headers.get("content-length", 0)) > room:
-            return await PlainTextResponse(_too_large(room), 413)(scope, receive, send)
+        stated = request.headers.get("content-length")
+        room = self._most_bytes(path)
+        if int(stated or 0) > room:
+            return await PlainTextResponse(too_large(room), 413)(scope, receive, send)
+        if path == UPLOAD:
+            room = int(stated) if stated else min(room, self._settings.upload_mb * 2**20)
         arrived = status = 0
 
         async def receive_within_limit() -> Message:
@@ -66,20 +80,33 @@ class RequestGuard:
             message = await receive()
             arrived += len(message.get("body", b""))
             if arrived > room:
-                raise HTTPException(413, _too_large(room))
+                raise HTTPException(413, too_large(room))
             return message
 
         async def send_and_note(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                if login:
+                    self._tries.judge(visitor.address, login, right=status == 200)
                 if path == "/":
                     self._set_page_headers(MutableHeaders(scope=message), request, visitor)
             elif path == UPLOAD and status == 200:
                 self._policy.uploads.record(json.loads(message["body"]), visitor)
             await send(message)
 
-        await self._app(scope, receive_within_limit, send_and_note)
+        with ExitStack() as held:
+            try:
+                if path == UPLOAD:
+                    await run_in_threadpool(self._reserve_upload, held, visitor, room)
+            except Refused as refusal:
+                return await PlainTextResponse(str(refusal), 413)(scope, receive, send)
+            await self._app(scope, receive_within_limit, send_and_note)
+
+    def _reserve_upload(self, held: ExitStack, visitor: Visitor, size: int) -> None:
+        policy = self._policy
+        room = policy.app.disk.room() if policy.guest(visitor) else math.inf
+        held.enter_context(policy.uploads.arriving(visitor.address, size, self._most_bytes(UPLOAD), room))
 
     def _same_origin(self, request: Request) -> bool:
         if (origin := request.headers.get("origin")) is None:
@@ -110,23 +137,32 @@ class RequestGuard:
             return RedirectResponse("./", 303, {"set-cookie": _cookie(KEY_COOKIE, key, request)})
         return None
 
-    def _accept_bearer(self, request: Request) -> None:
+    def _try_password(self, request: Request, visitor: Visitor, login: str) -> Response | None:
         """An MCP client cannot fill in Gradio's login form, so it sends the password as a bearer token."""
         password, given = self._settings.password, request.headers.get("authorization", "")
-        if password and same_secret(given, f"Bearer {password.get_secret_value()}"):
+        bearer = given if given.startswith("Bearer ") else ""
+        if not password or not (login or bearer):
+            return None
+        if wait := self._tries.wait(visitor.address):
+            detail = f"Too many wrong passwords. Try again in {wait} s."
+            return JSONResponse({"detail": detail}, 429, {"retry-after": str(wait)})
+        if login:
+            self._tries.count(visitor.address, login)
+        elif same_secret(bearer, f"Bearer {password.get_secret_value()}"):
             request.app.tokens[self._bearer_login] = "program"
-            login = f"access-token-{request.app.cookie_id}={self._bearer_login}"
-            MutableHeaders(scope=request.scope)["cookie"] = login
+            cookie = f"access-token-{request.app.cookie_id}={self._bearer_login}"
+            MutableHeaders(scope=request.scope)["cookie"] = cookie
+        elif self._tries.count(visitor.address, bearer):
+            self._tries.judge(visitor.address, bearer, right=False)
+        return None
 
-    def _most_bytes(self, path: str, visitor: Visitor) -> int:
+    def _most_bytes(self, path: str) -> int:
         settings = self._settings
         message = settings.message_chars * 12 + 2**20  # JSON may spend 12 bytes on a character
         if path == UPLOAD:
-            return settings.visitor_disk_mb * 2**20 - self._policy.uploads.waiting_bytes(visitor.address)
+            return max(settings.visitor_disk_mb, 0 if settings.public else settings.upload_mb + 1) * 2**20
         return (
-            message + settings.upload_mb * 2**20 * 4 // 3
-            if path.startswith(("/gradio_api/mcp", OPENAI))
-            else message
+            message + settings.upload_mb * 2**20 * 4 // 3 if path.startswith("/gradio_api/mcp") else message
         )
 
     def _set_page_headers(self, headers: MutableHeaders, request: Request, visitor: Visitor) -> None:
@@ -146,7 +182,3 @@ def _cookie(name: str, value: str, request: Request) -> str:
     # A Space is shown in a frame of huggingface.co, where only a partitioned cookie is kept.
     reach = "SameSite=None; Secure; Partitioned" if os.getenv("SPACE_ID") else f"SameSite=Lax{secure}"
     return f"{name}={value}; Path=/; Max-Age={YEAR}; HttpOnly; {reach}"
-
-
-def _too_large(room: int) -> str:
-    return f"That is more than the {max(room, 0) / 2**20:,.0f} MB that there is room for."

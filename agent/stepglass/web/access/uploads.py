@@ -1,6 +1,7 @@
 """Files in Gradio's cache between upload and message. Gradio would give them to anyone who has the URL."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,10 +10,15 @@ from stepglass.core.errors import Refused
 from stepglass.web.access.visitor import Visitor
 
 
+def too_large(room: float) -> str:
+    return f"That is more than the {max(room, 0) / 2**20:,.0f} MB that there is room for."
+
+
 class Uploads:
     def __init__(self) -> None:
         # Equal files share a path, so one path may have several uploaders.
         self._uploaders: dict[Path, list[Visitor]] = {}
+        self._arriving: Counter[str] = Counter()  # by address
         self._lock = threading.Lock()
 
     def record(self, paths: Iterable[str], visitor: Visitor) -> None:
@@ -24,16 +30,30 @@ class Uploads:
         uploaders = self._uploaders.get(Path(path.replace("\0", "")).resolve(), [])
         return bool(visitor.browser) and any(one.browser == visitor.browser for one in uploaders)
 
-    def waiting_bytes(self, address: str) -> int:
-        total = 0
+    @contextmanager
+    def arriving(self, address: str, size: int, most: int, room: float) -> Iterator[None]:
+        """Around an upload. `most` is for what one address has waiting, and `room` for all that arrives."""
         with self._lock:
-            for path, uploaders in list(self._uploaders.items()):
-                try:
-                    size = path.stat().st_size
-                    if any(one.address == address for one in uploaders):
-                        total += size
-                except FileNotFoundError:  # Gradio clears old ones
-                    del self._uploaders[path]
+            left = min(
+                most - self._waiting_bytes(address) - self._arriving[address], room - self._arriving.total()
+            )
+            if size > left:
+                raise Refused(too_large(left))
+            self._arriving[address] += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._arriving -= Counter({address: size})
+
+    def _waiting_bytes(self, address: str) -> int:
+        total = 0
+        for path, uploaders in list(self._uploaders.items()):
+            try:
+                if any(one.address == address for one in uploaders):
+                    total += path.stat().st_size
+            except FileNotFoundError:  # Gradio clears old ones
+                del self._uploaders[path]
         return total
 
     @contextmanager

@@ -83,7 +83,7 @@ class Evaluations:
         try:
             self._launch(visitor, folder, order, files)
         except Refused:
-            shutil.rmtree(folder, ignore_errors=True)
+            self._remove(folder)
             raise
         return folder.name
 
@@ -107,8 +107,11 @@ class Evaluations:
         return folder
 
     def delete(self, visitor: Visitor, id: str) -> None:
-        folder = self.idle(visitor, id)
-        for attempt in self.record(folder).attempts():
+        self._remove(self.idle(visitor, id))
+
+    def _remove(self, folder: Path) -> None:
+        """With its conversations, which no list shows."""
+        for attempt in self.record(folder).attempts() if (folder / "run.json").exists() else ():
             self.policy.app.delete(attempt.conversation)
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -191,10 +194,10 @@ class Evaluations:
         """As the conversations of visitors who are not signed in do."""
         settings = self.policy.app.settings
         for order in list(self._root.glob("browser-*/*/order.json")) if settings.public else ():
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, Refused):
                 old = order.stat().st_mtime < time.time() - settings.expiry_days * DAY
                 if old and order.parent not in self.running:
-                    shutil.rmtree(order.parent, ignore_errors=True)
+                    self._remove(order.parent)
 
 
 def without_flags(sentence: str) -> str:

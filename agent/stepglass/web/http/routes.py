@@ -3,12 +3,12 @@
 import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import gradio as gr
 from fastapi import APIRouter, Depends, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, Response, StreamingResponse
 from gradio.context import LocalContext
 from pydantic import BaseModel, Field
@@ -26,6 +26,7 @@ from stepglass.runtime.conversation import Conversation
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.http import previews
 from stepglass.web.http.event_stream import batches
+from stepglass.web.http.lanes import Lane, in_lane
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.folder import WorkFolder
 
@@ -73,9 +74,13 @@ def download(folder: WorkFolder, name: str) -> FileResponse:
 def routes(policy: AccessPolicy) -> APIRouter:
     router = APIRouter(prefix="/stepglass", dependencies=[Depends(refusals)], include_in_schema=False)
 
-    def owned(id: str, request: Request) -> Conversation:
+    # Apart, so that a visitor's slow previews hold up neither their timeline nor their Stop.
+    opening, drawing, looking, starting = Lane(), Lane(), Lane(), Lane()
+
+    async def owned(id: str, request: Request) -> Conversation:
+        visitor = request.scope["visitor"]
         try:
-            return policy.open(request.scope["visitor"], id)
+            return await opening.run(visitor, policy.open, visitor, id)
         except Refused as refusal:
             raise HTTPException(404, str(refusal)) from None
 
@@ -90,22 +95,29 @@ def routes(policy: AccessPolicy) -> APIRouter:
         return FileResponse(plotly_script(), headers={"cache-control": "private, max-age=3600"})
 
     @router.get("/{id}/events")
-    async def events(conversation: Owned, after: int = 0) -> StreamingResponse:
-        timeline = Timeline(addresses(conversation))
-        timeline.skip(conversation.feed.events[:after])
+    async def events(conversation: Owned, request: Request, after: int = 0) -> StreamingResponse:
+        timeline, draw = Timeline(addresses(conversation)), partial(drawing.run, request.scope["visitor"])
+        await draw(timeline.skip, conversation.feed.events[:after])
+
+        def frame(batch: list[ev.Event], seq: int, running: bool) -> str:
+            patches = timeline.patches(batch)
+            return f"data: {json.dumps({'seq': seq, 'running': running, 'patches': patches})}\n\n"
 
         async def stream(seq: int) -> AsyncIterator[str]:
             async for batch, running in batches(conversation.feed, seq):
                 seq = max([seq, *(event.seq for event in batch)])
-                patches = await run_in_threadpool(timeline.patches, batch)
-                yield f"data: {json.dumps({'seq': seq, 'running': running, 'patches': patches})}\n\n"
+                yield await draw(frame, batch, seq, running)
 
         headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
         return StreamingResponse(stream(max(after, 0)), media_type="text/event-stream", headers=headers)
 
     @router.post("/{id}/act")
-    def act(conversation: Owned, action: Action, request: Request) -> str:
+    async def act(conversation: Owned, action: Action, request: Request) -> str:
         """Returns the conversation to look at next."""
+        lane = opening if action.do == "stop" else starting
+        return await lane.run(request.scope["visitor"], perform, conversation, action, request)
+
+    def perform(conversation: Conversation, action: Action, request: Request) -> str:
         visitor = request.scope["visitor"]
         # As in Gradio's own handlers, so that ZeroGPU finds the visitor's token.
         LocalContext.request.set(gr.Request(request))
@@ -136,7 +148,8 @@ def routes(policy: AccessPolicy) -> APIRouter:
         return download(conversation.files.work, name)
 
     @router.get("/{id}/files")
-    def files(conversation: Owned) -> list[dict[str, Any]]:
+    @in_lane(looking)
+    def files(request: Request, conversation: Owned) -> list[dict[str, Any]]:
         work = conversation.files.work
         found: dict[str, dict[str, Any]] = {}
         for name in work.names():
@@ -159,7 +172,8 @@ def routes(policy: AccessPolicy) -> APIRouter:
         return list(found.values())
 
     @router.get("/{id}/version")
-    def version(conversation: Owned, name: str, seq: int) -> FileResponse:
+    @in_lane(looking)
+    def version(request: Request, conversation: Owned, name: str, seq: int) -> FileResponse:
         for one in earlier_versions(conversation.feed.events[:], conversation.files).get(name, ()):
             if one.seq == seq and (not one.blob or conversation.files.blobs.is_intact(one.blob)):
                 return FileResponse(
@@ -171,17 +185,22 @@ def routes(policy: AccessPolicy) -> APIRouter:
         raise Refused("That version is no longer saved.")
 
     @router.get("/{id}/preview/file")
-    def file_preview(conversation: Owned, name: str) -> str:
+    @in_lane(looking)
+    def file_preview(request: Request, conversation: Owned, name: str) -> str:
         return previews.of_file(
             conversation.files.work, name, file_url(conversation, name), policy.app.sandboxes
         )
 
     @router.get("/{id}/preview/variable")
+    @in_lane(looking)
     def variable_preview(conversation: Owned, name: str, request: Request) -> str:
         return previews.of_views(conversation.preview(name, policy.guest(request.scope["visitor"])))
 
     @router.get("/{id}/export.{format}")
-    def export(conversation: Owned, format: Literal["ipynb", "md", "html"], steps: bool = True) -> Response:
+    @in_lane(looking)
+    def export(
+        request: Request, conversation: Owned, format: Literal["ipynb", "md", "html"], steps: bool = True
+    ) -> Response:
         from stepglass.render.html import as_html
         from stepglass.render.markdown import as_markdown
         from stepglass.render.notebook import as_notebook

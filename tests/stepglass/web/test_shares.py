@@ -1,0 +1,94 @@
+"""One visitor's floods against a real server on loopback."""
+
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from stepglass.web.access.passwords import MOST_TRIES
+from tests.talk import cell, eventually
+
+SETTINGS = {"password": "open sesame", "visitor_disk_mb": 2, "proxy_host": "127.0.0.1"}
+
+
+@pytest.fixture
+def client(server):
+    with ExitStack() as stack:
+
+        def at(address, password="open sesame"):
+            headers = {"x-forwarded-for": address, "cookie": f"stepglass={address:_<32}"}
+            one = stack.enter_context(httpx.Client(base_url=server.url, headers=headers, timeout=60))
+            if password:
+                login = one.post("login", data={"username": "a", "password": password})
+                one.headers["cookie"] += "".join(f"; {k}={v}" for k, v in login.cookies.items())
+            return one
+
+        yield at
+
+
+@pytest.mark.parametrize("by_form", [True, False])
+def test_wrong_passwords_are_slowed_and_logged(server, client, by_form):
+    address = f"203.0.113.{10 + by_form}"
+    guesser = client(address, password="")
+
+    def guess(password):
+        if by_form:
+            return guesser.post("login", data={"username": "a", "password": password}).status_code
+        return guesser.get("stepglass/loading", headers={"authorization": f"Bearer {password}"}).status_code
+
+    assert {guess("open sesame") for _ in range(MOST_TRIES + 1)} == {200}
+    with ThreadPoolExecutor(15) as pool:
+        statuses = list(pool.map(guess, map(str, range(30))))
+    assert statuses.count(429) == 30 - MOST_TRIES and guess("open sesame") == 429
+    assert server.errors.read_text().count(f"wrong password came from '{address}'") == MOST_TRIES
+    assert client("203.0.113.1").get("stepglass/loading").status_code == 200
+
+
+def test_uploads_at_once_draw_on_the_same_room(server, client):
+    ann, far = client("203.0.113.2"), client("203.0.113.3")
+
+    def upload(visitor):
+        return visitor.post("gradio_api/upload", files={"files": ("a.bin", bytes(600_000))}).status_code
+
+    with socket.create_connection(("127.0.0.1", server.port)) as unfinished:
+        unfinished.sendall(
+            f"POST /gradio_api/upload HTTP/1.1\r\nhost: 127.0.0.1\r\nx-forwarded-for: 203.0.113.2\r\n"
+            f"cookie: {ann.headers['cookie']}\r\ncontent-length: 1800000\r\nexpect: 100-continue\r\n"
+            "content-type: multipart/form-data; boundary=b\r\n\r\n".encode()
+        )
+        assert b"100 Continue" in unfinished.recv(100)
+        assert (upload(ann), upload(far)) == (413, 200)
+    eventually(lambda: upload(ann) == 200)
+
+
+def test_slow_previews_hold_up_only_their_visitor(make_app, monkeypatch):
+    from fastapi import FastAPI
+    from fastapi.testclient import TestClient
+
+    from stepglass.web.access.policy import AccessPolicy
+    from stepglass.web.access.visitor import Visitor
+    from stepglass.web.http.routes import routes
+
+    app, web = make_app(public=True), FastAPI()
+    web.include_router(routes(AccessPolicy(app)))
+    slow, other = app.create("ann"), app.create("bob")
+    cell(other, "x = 41 + 1")
+    asked, go_on = [], threading.Event()
+    monkeypatch.setattr(slow, "preview", lambda *_: go_on.wait(20) and [])
+
+    async def identified(scope, receive, send):
+        name = "ann" if slow.id in scope.get("path", "") else "bob"
+        asked.append(name)
+        await web(scope | {"visitor": Visitor(f"{name}'s address", name)}, receive, send)
+
+    with TestClient(identified) as client, ThreadPoolExecutor(60) as pool:
+        looks = [pool.submit(client.get, f"/stepglass/{slow.id}/preview/variable?name=x") for _ in range(60)]
+        eventually(lambda: asked.count("ann") == 60)
+        assert "42" in client.get(f"/stepglass/{other.id}/preview/variable?name=x").text
+        for chat in (other, slow):
+            assert client.post(f"/stepglass/{chat.id}/act", json={"do": "stop"}).status_code == 200
+        assert not any(look.done() for look in looks)
+        go_on.set()
