@@ -34,6 +34,8 @@ class Attachment(Frozen):
     original: Media
     head: str = ""  # the first lines of a text file
     table: str = ""  # the first lines of a sheet's first table as read_file gives it, in CSV
+    overview: str = ""  # its tables' columns, or its files
+    is_folder: bool = False  # `original` is then a zip of it
     picture: Media | None = None  # scaled for a model
 
 
@@ -119,6 +121,7 @@ class Reply(InStep):
 
 class Waiting(InStep):
     type: Literal["waiting"] = "waiting"
+    package: str = ""  # that the running code wants to install; empty where the step has yet to run
 
 
 class Decided(InStep):

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import tempfile
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import Any, BinaryIO, Literal
 
 from stepglass.core.blobs import Blobs, share
 from stepglass.core.events import Answer, Attachment, Media
+from stepglass.core.overview import files_in, of_files
+from stepglass.core.profile import PROFILED, profile
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.folder import WorkFolder
 
@@ -17,8 +21,6 @@ from stepglass_tools.base.folder import WorkFolder
 PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
 SOUNDS = {".wav": "wav", ".mp3": "mpeg", ".m4a": "mp4", ".ogg": "ogg", ".flac": "flac", ".webm": "webm"}
 HEAD_LINES, HEAD_CHARS = 3, 240
-SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
-SHEET_BYTES = 2_000_000  # a larger one would hold up the message
 
 
 def kind_of(name: str) -> Literal["picture", "audio", "file"]:
@@ -75,26 +77,60 @@ class Files:
         return self.media.find(answer.whole.stored).read_bytes().decode() if answer.whole else answer.text
 
     def attach(self, path: Path, isolate: Callable[..., Any]) -> Attachment:
+        if path.is_dir():
+            return self._attach_folder(path.resolve())
         with path.open("rb") as source:
             name = self.work.add(path.name, source)
             source.seek(0)
             head = _head(text_start(source, 4096))
             source.seek(0)
             original = self.keep(name, source)
-        picture, table = None, ""
+        picture, overview, table = None, "", ""
         with suppress(ToolError):  # a broken picture or sheet is still a file
             if original.kind == "picture":
                 from stepglass_tools.media.pictures import for_model
 
                 picture = self.keep("for-model", isolate(for_model, path.read_bytes()))
-            elif name.lower().endswith(SHEETS) and original.size < SHEET_BYTES:
-                from stepglass_tools.formats.parse import parse
-
-                for first in isolate(parse, path.read_bytes(), name).tables[:1]:
-                    table = _head(first.head(HEAD_LINES).to_csv(index=False))
+            elif name.lower().endswith(PROFILED):
+                kept = self.media.find(original.stored)
+                overview, table = isolate(profile, kept, name, not head, reads=[kept])
         return Attachment(
-            name=name, size=original.size, original=original, head=head, table=table, picture=picture
+            name=name,
+            size=original.size,
+            original=original,
+            head=head,
+            table=_head(table),
+            overview=overview,
+            picture=picture,
         )
+
+    def _attach_folder(self, folder: Path) -> Attachment:
+        """It is kept as a zip, which the page, a branch and an export can treat as any file."""
+        files = list(files_in(folder))
+        with tempfile.TemporaryFile(dir=self.scratch) as packed:
+            with zipfile.ZipFile(packed, "w", strict_timestamps=False) as archive:
+                for file, _ in files:
+                    archive.write(folder / file, file.encode(errors="replace").decode())
+            packed.seek(0)
+            original = self.keep(f"{folder.name}.zip", packed)
+        name = self.work.add(folder.name, b"")  # which finds a free name
+        (self.work.root / name).unlink()
+        overview = f"A folder, copied without hidden files and links. It holds {of_files(iter(files))}"
+        attached = Attachment(
+            name=name, size=original.size, original=original, overview=overview, is_folder=True
+        )
+        self.put_back(attached)
+        return attached
+
+    def put_back(self, file: Attachment) -> None:
+        """Writes an attachment into the working folder, as it came."""
+        kept, target = self.media.root / file.original.stored, self.work.root / file.name
+        if file.is_folder:
+            target.mkdir(exist_ok=True)
+            with zipfile.ZipFile(kept) as archive:
+                archive.extractall(target)
+        else:
+            shutil.copyfile(kept, target)
 
     def sweep(self) -> None:
         """Removes what a process that was killed in mid-run had half written."""

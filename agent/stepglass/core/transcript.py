@@ -40,6 +40,7 @@ class StepRecord:
     code: str | None = None  # as it ran, which is as the user edited it
     by_user: bool = False  # the user edited the code
     rejected: bool = False
+    package: str = ""  # the last that its running code has asked to install
     outputs: list[str | ev.Part] = field(default_factory=list)  # what it printed and showed, in order
     calls: dict[int, ev.ToolCalled] = field(default_factory=dict)  # by seq
     total: Total | None = None  # None where no model was called
@@ -120,7 +121,9 @@ class Transcript:
             case "reply":
                 self.steps[event.step].thought, self.steps[event.step].code = event.thought, event.code
                 self.steps[event.step].by_user = event.by_user
-            case "decided":
+            case "waiting":
+                self.steps[event.step].package = event.package
+            case "decided" if not self.steps[event.step].package:
                 self.steps[event.step].rejected = event.choice == "reject"
                 if event.choice == "edit":
                     self.steps[event.step].code, self.steps[event.step].by_user = event.code, True

@@ -10,6 +10,7 @@ from typing import Any
 
 from stepglass.core import events as ev
 from stepglass.core.redaction import without_secrets
+from stepglass.loop.install import install
 from stepglass.loop.span import OpenStep
 from stepglass_tools.base.context import ToolContext, using
 from stepglass_tools.base.errors import ToolError
@@ -54,6 +55,8 @@ class ToolDispatcher:
         tool: Callable[..., Any]
         if name == "_tables_of":
             name, tool = "tables", tables_of
+        elif name == "_install":
+            name, tool = "install", partial(install, step)
         elif name in self.tools:
             tool = self.tools[name]
         else:

@@ -24,7 +24,7 @@ class Workers(Protocol):
     """The run's hold on the places for workers."""
 
     def waiting(
-        self, in_helper: bool, stop: Stop, status: Callable[[str], None]
+        self, mid_step: bool, stop: Stop, status: Callable[[str], None]
     ) -> AbstractContextManager[None]: ...
 
     def helper(self, sandbox: Sandbox, depth: int, stop: Stop) -> AbstractContextManager[None]: ...
@@ -88,7 +88,8 @@ class Run:
 
         inbox = self._waiting[waiting.step] = queue.SimpleQueue()
         try:
-            with self.workers.waiting(self.depth_of(waiting.span) > 0, stop, status):
+            mid_step = bool(waiting.package) or self.depth_of(waiting.span) > 0
+            with self.workers.waiting(mid_step, stop, status):
                 self.emit(waiting)
                 with stop.calling(lambda: inbox.put(None)):
                     decision = inbox.get()

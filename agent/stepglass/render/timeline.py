@@ -152,6 +152,10 @@ class Timeline:
                     yield "set", f"{step}.source", code_block(code, buttons=edit)
                 if event.by_user:
                     yield "put", f"{step}.author", EDITED
+            case ev.Waiting(package=package) if package:
+                choices = _button("run", "Install", step, True) + _button("reject", "Decline", step)
+                question = f"<span>Install <b>{escape(package)}</b> and what it depends on?</span>"
+                yield "set", f"{step}.ask", f'<div class="sg-approve">{question}{choices}</div>'
             case ev.Waiting():
                 choices = _button("run", "Run", step, True) + _button("amend", "Edit", step)
                 choices += _button("reject", "Reject", step)
@@ -196,6 +200,7 @@ class Timeline:
         step, failure = event.step, event.failure
         total = self._transcript.steps[step].total
         tokens = f" · tokens: {total}" if total else ""
+        yield "set", f"{step}.ask", ""
         yield "put", f"{step}.meta", f"{event.seconds:.1f} s{tokens}"
         if event.tail:
             yield "log", f"{step}.tail", event.tail

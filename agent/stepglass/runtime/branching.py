@@ -57,7 +57,7 @@ def copy_moment(log: Sequence[ev.Event], source: Files, target: Files) -> list[s
     since = log[step.key if step else 0 :]
     for file in (file for event in since if isinstance(event, ev.Message) for file in event.files):
         try:
-            shutil.copyfile(target.media.root / file.original.stored, target.work.root / file.name)
+            target.put_back(file)
         except FileNotFoundError:
             missing.append(file.name)
     if missing:

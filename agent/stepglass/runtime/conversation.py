@@ -1,6 +1,7 @@
 """What front ends know of a conversation, whether it runs in this process or on a cluster's node."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +10,7 @@ from stepglass.core.errors import Refused
 from stepglass.core.files import Files
 from stepglass.core.log import Feed
 from stepglass.core.options import Access, Guest, Options
+from stepglass.core.overview import files_in
 from stepglass.core.projections import is_running
 from stepglass.sandbox.contract import View
 
@@ -71,9 +73,8 @@ def check_message(text: str, files: Sequence[Path], most_chars: int, most_mb: in
             f"The message has {len(text):,} characters, and the limit is {most_chars:,}. Attach it as a file."
         )
     for path in files:
-        if not path.is_file():
-            raise Refused(
-                f"{path} is a folder; attach its files." if path.is_dir() else f"There is no file {path}."
-            )
-        if path.stat().st_size > most_mb * 2**20:
-            raise Refused(f"{path.name} is over the limit of {most_mb} MB for a file.")
+        if not (path.is_file() or path.is_dir()):
+            raise Refused(f"There is no file {path}.")
+        sizes = (size for _, size in files_in(path)) if path.is_dir() else [path.stat().st_size]
+        if any(total > most_mb * 2**20 for total in accumulate(sizes)):
+            raise Refused(f"{path.name} is over the limit of {most_mb} MB for an attachment.")

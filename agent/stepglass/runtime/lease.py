@@ -67,9 +67,9 @@ class Lease:
             yield
 
     @contextmanager
-    def waiting(self, in_helper: bool, stop: Stop, status: Callable[[str], None]) -> Iterator[None]:
-        """While a person decides. A helper's caller is in mid-step, so its worker cannot be saved."""
-        if in_helper:
+    def waiting(self, mid_step: bool, stop: Stop, status: Callable[[str], None]) -> Iterator[None]:
+        """While a person decides. In mid-step, as for a helper or install(), no worker can be saved."""
+        if mid_step:
             self._deciding.append(began := time.monotonic())
             self._place.blocked_since = min(self._deciding)
             try:

@@ -25,6 +25,8 @@ from stepglass.sandbox.manager import SandboxManager
 from stepglass.teams.registry import Registry
 from stepglass_tools.net.network import check_guard
 
+PRELOAD_AFTER_SECONDS = 3  # the first page and the first answer go before it
+
 
 class Services:
     def __init__(
@@ -67,7 +69,10 @@ class Services:
         return self.registry.blueprint.copy()
 
     def warm(self) -> None:
-        """Gets the default model ready in the background."""
+        """Gets the default model and the slow libraries ready in the background."""
+        preload = threading.Timer(PRELOAD_AFTER_SECONDS, self.sandboxes.preload)
+        preload.daemon = True
+        preload.start()
         if not self.model:
             threading.Thread(target=self._warm, name="warm", daemon=True).start()
 

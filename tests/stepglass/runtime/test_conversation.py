@@ -87,7 +87,7 @@ def test_bad_messages_are_refused_and_leave_no_trace(make_app, tmp_path):
         (" ", [], "empty"),
         ("x" * 11, [], "limit is 10"),
         ("a", [tmp_path / "absent.csv"], "no file"),
-        ("a", [tmp_path], "folder"),
+        ("a", [tmp_path], "1 MB"),
         ("a", [tmp_path / "big"], "1 MB"),
     ]:
         with pytest.raises(Refused, match=cause):

@@ -129,7 +129,7 @@ examples:
 prefill: "```python\n"
 task: |-
   {% for file in files %}File {{ file.name }}{% if file.table or file.head %} starts:
-  {{ (file.table or file.head) | trim }}{% else %} is attached.{% endif %}
+  {{ (file.table or file.head) | trim }}{% else %} is attached.{{ " " ~ file.overview if file.overview }}{% endif %}
 
   {% endfor %}{{ text }}
 observation: |-
