@@ -1,12 +1,12 @@
 """`python -m benchmarks.own_agent`: one smolagents program, under stock's GradioUI and under ours."""
 
 import re
+import statistics
 
-from benchmarks.rig import Served, heading, median_of, respond, serving, tagged, task, timed
+from benchmarks.rig import Served, heading, respond, serving, tagged, task, timed
 from benchmarks.speed import between_requests, compare
 from tests.scripted import Scripted
 
-RUNS = 3
 LOOP = """import time
 began, total = time.perf_counter(), 0
 for n in range(300_000):
@@ -21,27 +21,31 @@ def loop(model: Scripted, served: Served) -> float:
     return float(seconds)
 
 
-def measure(model: Scripted, kind: str, ui: str) -> tuple[float, float, float]:
-    with serving(model, stock=kind, ui=ui) as served:
-        served.ask(task())
-        return (
-            median_of(RUNS, lambda: between_requests(model, served)),
-            median_of(RUNS, lambda: loop(model, served)),
-            timed(lambda: served.ask(task(tokens=2000))),
-        )
+def long_reply(model: Scripted, served: Served) -> float:
+    return timed(lambda: served.ask(task(tokens=2000)))
+
+
+ROWS = (
+    ("Between two model requests", between_requests, 15, 3),
+    ("A loop of 300,000 rounds", loop, 3, 50),
+    ("A 2,000-token reply", long_reply, 1, 2),
+)
 
 
 def main() -> None:
     heading("", "Stock", "Stepglass", "Ratio", "Goal", "Met")
-    rows = (
-        ("Between two model requests", 3),
-        ("A loop of 300,000 rounds", 50),
-        ("A 2,000-token reply", 2),
-    )
-    with Scripted(respond=respond) as model:
-        for kind in ("OpenAIModel", "LiteLLMModel"):
-            stock, ours = (measure(model, kind, ui) for ui in ("smolagents", "stepglass"))
-            for (name, goal), before, after in zip(rows, stock, ours, strict=True):
+    for kind in ("OpenAIModel", "LiteLLMModel"):
+        with (
+            Scripted(respond=respond) as model,
+            serving(model, stock=kind) as stock,
+            serving(model, stock=kind, ui="stepglass") as ours,
+        ):
+            for served in (stock, ours):
+                served.ask(task())
+            for name, measure, runs, goal in ROWS:
+                # In turns, so that other load on the machine falls on both.
+                pairs = [(measure(model, stock), measure(model, ours)) for _ in range(runs)]
+                before, after = map(statistics.median, zip(*pairs, strict=True))
                 compare(f"{name}, `{kind}`", before, after, goal)
 
 
