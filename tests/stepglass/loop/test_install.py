@@ -10,15 +10,20 @@ import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from stepglass.core import events as ev
 from stepglass.core.limits import Limits
 from stepglass.core.options import Access
 from stepglass.core.settings import Settings
+from stepglass.render.notebook import as_notebook
 from stepglass.runtime.app import LOCAL, App
 from stepglass.sandbox.manager import SandboxManager
-from tests.talk import cell, of, printed, until
+from tests.scripted import code
+from tests.serving import SOURCES, environment
+from tests.talk import ask, cell, of, printed, until
 
 ATTENDED = Access(attended=True)
 
@@ -140,3 +145,19 @@ def test_what_needs_building_or_replacing_leaves_nothing(chat_with, index, sandb
     assert why in refusal(cell(chat_with(packages=name), f"install({name!r})"))
     assert not index.mark.exists() and not list(sandboxes.packages.glob(f"{name}*"))
     assert not any(path.endswith(".tar.gz") for path in index.asked)
+
+
+@pytest.mark.slow
+def test_the_exported_notebook_installs_it_and_has_an_attached_folder(chat_with, model, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "a.txt").write_text("6")
+    (target := tmp_path / "target").mkdir()
+    chat = chat_with(packages="leaf")
+    model.say(
+        code("install('leaf')\nimport leaf\nfinal_answer(leaf.Leaf.size * int(open('notes/a.txt').read()))")
+    )
+    assert ask(chat, files=[folder])[-1].value == 42
+    notebook = nbformat.reads(as_notebook(chat.feed.events, chat.files, chat.options), 4)
+    env = environment(model, tmp_path, PYTHONPATH=f"{SOURCES}{os.pathsep}{target}", PIP_TARGET=target)
+    NotebookClient(notebook, timeout=90).execute(env=env, cwd=str(tmp_path))
+    assert notebook.cells[-2].outputs[-1].data["text/plain"] == "42"

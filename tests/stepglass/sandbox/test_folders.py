@@ -1,11 +1,13 @@
 """A shared folder can be read in place, and nothing more."""
 
 import pytest
+from starlette.testclient import TestClient
 
 from stepglass.core.settings import Settings, load_settings
 from stepglass.runtime.app import LOCAL
 from stepglass.sandbox.contract import SandboxError
 from stepglass.sandbox.manager import SandboxManager
+from stepglass.web.http.routes import download
 from stepglass_tools.base.folder import WorkFolder
 from tests.scripted import code
 from tests.talk import ask, cell, of, printed, whole
@@ -71,6 +73,16 @@ def test_a_link_that_is_moved_into_a_checked_path_is_not_followed(sales, tmp_pat
     monkeypatch.setattr(WorkFolder, "find", lambda *_: work / "moved/out/secret.txt")
     with pytest.raises(OSError):
         WorkFolder(work, shared=(sales,)).open("moved/out/secret.txt")
+
+
+def test_a_download_is_the_file_that_was_checked(sales, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "mine").mkdir()
+    (work / "mine/secret.txt").write_text("my own")
+    response = download(WorkFolder(work, shared=(sales,)), "mine/secret.txt")
+    (work / "mine").rename(work / "gone")
+    (work / "mine").symlink_to(sales)
+    assert TestClient(response).get("/").text == "my own"
 
 
 def test_a_folder_that_would_open_keys_or_conversations_is_refused(sales, tmp_path, monkeypatch):

@@ -3,8 +3,9 @@
 import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 from urllib.parse import quote
 
 import gradio as gr
@@ -64,11 +65,19 @@ def addresses(conversation: Conversation) -> Addresses:
     return Addresses(lambda item: f"stepglass/{conversation.id}/media/{quote(item.stored)}", linked)
 
 
-def download(folder: WorkFolder, name: str) -> FileResponse:
-    path = folder.find(name)
-    return FileResponse(
-        path, media_type=media_type(path.name), headers=INERT | {"content-disposition": "attachment"}
-    )
+def download(folder: WorkFolder, name: str) -> Response:
+    path, headers = folder.find(name), INERT | {"content-disposition": "attachment"}
+    if not folder.shared:
+        return FileResponse(path, media_type=media_type(path.name), headers=headers)
+    # Opened now, and not later by its path, into which running code could move a shared folder's link.
+    file = folder.open(name)
+    return StreamingResponse(_chunks(file), media_type=media_type(path.name), headers=headers)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(2**20):
+            yield chunk
 
 
 def routes(policy: AccessPolicy) -> APIRouter:
@@ -128,11 +137,11 @@ def routes(policy: AccessPolicy) -> APIRouter:
                 conversation.transfer_to_root()
             case "continue":
                 with policy.admitting(visitor, conversation.options.model) as access:
-                    conversation.resume(access=access)
+                    conversation.resume(access=replace(access, attended=True))
             case "edit":
                 with policy.admitting(visitor, conversation.options.model) as access:
                     conversation = policy.app.branch(conversation, action.step, visitor.owner)
-                    conversation.resume(action.code, access)
+                    conversation.resume(action.code, replace(access, attended=True))
             case "amend":
                 conversation.decide(ev.Decided(step=action.step, choice="edit", code=action.code))
             case "run" | "reject":
@@ -140,11 +149,11 @@ def routes(policy: AccessPolicy) -> APIRouter:
         return conversation.id
 
     @router.get("/{id}/media/{name}")
-    def media(conversation: Owned, name: str) -> FileResponse:
+    def media(conversation: Owned, name: str) -> Response:
         return download(conversation.files.media, name)
 
     @router.get("/{id}/file/{name:path}")
-    def file(conversation: Owned, name: str) -> FileResponse:
+    def file(conversation: Owned, name: str) -> Response:
         return download(conversation.files.work, name)
 
     @router.get("/{id}/files")
