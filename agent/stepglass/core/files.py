@@ -1,5 +1,6 @@
 """A conversation's folders, and the files that come in with a message."""
 
+import filecmp
 import os
 import re
 import shutil
@@ -57,6 +58,7 @@ class Files:
         self.states = self.root / "states"
         self.scratch = self.root / "scratch"  # for helpers' checkpoints, which last for one call
         self.blobs = Blobs(self.states)
+        self._shelf = self.root / "shelved.json"
 
     def create(self) -> None:
         for folder in (self.work.root, self.media.root, self.states, self.scratch):
@@ -131,6 +133,23 @@ class Files:
                 archive.extractall(target)
         else:
             shutil.copyfile(kept, target)
+
+    def shelve(self, file: Attachment) -> None:
+        """For a conversation that few will open again: an unchanged attachment is kept only as it came."""
+        with suppress(ToolError):
+            path = self.work.find(file.name)
+            if path == self.work.root / file.name and filecmp.cmp(
+                path, self.media.find(file.original.stored), shallow=False
+            ):
+                self._shelf.write_text(file.model_dump_json(), "utf-8")
+                path.unlink()
+
+    def unshelve(self) -> None:
+        with suppress(FileNotFoundError):
+            file = Attachment.model_validate_json(self._shelf.read_bytes())
+            if not (self.work.root / file.name).is_symlink():
+                self.put_back(file)
+            self._shelf.unlink()
 
     def sweep(self) -> None:
         """Removes what a process that was killed in mid-run had half written."""

@@ -201,6 +201,13 @@ class EvaluationRunner:
         self.record.keep_trace(conversation.id, events, conversation.files)
         with suppress(Refused):
             app.suspend(conversation)
+        if (
+            events
+            and isinstance(message := events[0], ev.Message)
+            and message.files
+            and not conversation.busy
+        ):
+            conversation.files.shelve(message.files[0])
         return attempt, any(isinstance(e, ev.Ended) and e.reason == "interrupted" for e in events[-1:])
 
     def _watch(self, conversation: Conversation) -> tuple[list[ev.Event], bool]:

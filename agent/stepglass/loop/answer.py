@@ -35,6 +35,17 @@ def answer_from(value: Any, run: Run) -> ev.Answer:
     return Keeper(run.files).answer(render(plain(value, folder), folder.root, folder.root, earlier), earlier)
 
 
+def _within_limit(parts: list[ev.Part]) -> Iterator[ev.Part]:
+    """Texts past the limit are left out, so that many parts cost no more to store and draw than a few."""
+    room = TEXT_CHARS
+    for part in parts:
+        if not isinstance(part, Text):
+            yield part
+        elif room >= 0:
+            yield part if room else Text("The rest of the text is in answer.txt.", "notice")
+            room = max(room - len(part.text), 0) if room else -1
+
+
 class Keeper:
     """Turns what a sandbox gives into the parts of an event."""
 
@@ -49,7 +60,7 @@ class Keeper:
         whole = None
         if len(rendering.text) > TEXT_CHARS and rendering.parts:
             whole = self._files.keep("answer.txt", rendering.text.encode(errors="replace"))
-            parts.append(whole)
+            parts = [*_within_limit(parts), whole]
         return ev.Answer(
             text=shorten(rendering.text, TEXT_CHARS),
             whole=whole,

@@ -61,7 +61,7 @@ class App(Services):
         unfinished.sweep(settings.data, self.store)
         # Each has a thread, so that none waits for another.
         self._every(min((settings.idle_seconds or math.inf) / 2, ROUND_SECONDS), self._housekeeping)
-        self._every(MEMORY_SECONDS, self.workers.relieve_memory)
+        self._every(MEMORY_SECONDS, self.workers.watch)
         self._every(DISK_SECONDS, self.disk.enforce)
 
     def create(self, owner: str, options: Options = DEFAULT_OPTIONS) -> Conversation:
@@ -86,6 +86,7 @@ class App(Services):
             if not self.store.record(id):
                 conversation.files.delete()  # loading has made its folders again
             raise Refused(NO_SUCH)
+        conversation.files.unshelve()
         try:
             self._recover(conversation)
         except Refused:

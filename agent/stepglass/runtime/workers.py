@@ -1,7 +1,9 @@
 """The places for workers: a total, a share for each guest, and the memory that they hold."""
 
+import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -101,7 +103,22 @@ class WorkerPool:
             place.close_tools()
         place.sandbox.release()
 
-    def relieve_memory(self) -> None:
+    def watch(self) -> None:
+        self._share_cpu()
+        self._relieve_memory()
+
+    def _share_cpu(self) -> None:
+        """An address with several workers in use gets about the CPU time of one. They stay niced."""
+        busy = [place for place in self._places if place.users and place.guest]
+        counts = Counter(place.guest.address for place in busy if place.guest)
+        for place in busy:
+            if place.guest and (count := counts[place.guest.address]) > 1 and (pid := place.sandbox.pid):
+                with suppress(psutil.Error, ValueError):
+                    if psutil.POSIX:  # where each step of niceness is a factor of 1.25
+                        process = psutil.Process(pid)
+                        process.nice(max(process.nice(), min(round(math.log(count, 1.25)), 19)))
+
+    def _relieve_memory(self) -> None:
         """Idle workers go first, the longest idle before others. Then the largest of a guest's runs ends."""
         least = self._settings.memory_mb * MB + PRELOADED
         shares = self._settings.shares(self._memory, least, 2 * least)

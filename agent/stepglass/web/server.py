@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 from stepglass.core.errors import Refused
 from stepglass.core.startup import importing
 from stepglass.runtime.app import App
+from stepglass.web.upload_cache import upload_cache
 
 PRIVATE_NETWORKS = "127.0.0.1,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 # In a frame whose cookies are blocked, even looking at the browser's storage raises.
@@ -38,7 +38,7 @@ def wait_until_ended() -> None:
 def serving(app: App, **options: Any) -> Iterator[tuple[Any, str, str | None]]:
     """Takes the arguments of Gradio's launch, and gives what that returns. The app is closed afterwards."""
     settings = app.settings
-    with closing(app), tempfile.TemporaryDirectory(prefix="stepglass-", ignore_cleanup_errors=True) as cache:
+    with closing(app), upload_cache(settings.data) as cache:
         os.environ.setdefault("GRADIO_TEMP_DIR", cache)
         os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
         # Otherwise Gradio summarises its last 10,000 calls with pandas after each one.

@@ -120,3 +120,21 @@ def test_a_run_ends_when_its_guest_passes_their_share_of_the_disk(make_app, monk
     chat = make_app(public=True, visitor_disk_mb=1).create("ann")
     chat.run_cell("import time\nopen('big', 'wb').write(bytes(2**21))\ntime.sleep(30)", guest("ann"))
     assert "Your files would take over 1 MB" in list(chat.follow())[-1].text
+
+
+def test_an_address_with_several_busy_workers_gets_less_cpu_for_each(make_app):
+    app, workers = make_app(public=True), []
+    for name in ("far", "ann", "ann"):
+        chat = app.create(name)
+        after = chat.run_cell(f"{PID}\nimport time\ntime.sleep(30)", guest(name))
+        workers.append(psutil.Process(int(until(chat, "output", after).text)))
+    eventually(lambda: workers[1].nice() == workers[2].nice() > workers[0].nice())
+
+
+def test_an_answers_texts_have_one_limit_together(chat):
+    answer = cell(
+        chat, "from PIL import Image\nfinal_answer([Image.new('L', (1, 1)), *['word ' * 30_000] * 20])"
+    )[-1]
+    texts = [part.text for part in answer.parts if hasattr(part, "format")]
+    assert len(texts) == 3 and "answer.txt" in texts[-1]
+    assert chat.files.whole_text(answer).count("word") == 600_000

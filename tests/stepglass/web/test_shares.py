@@ -1,14 +1,17 @@
 """One visitor's floods against a real server on loopback."""
 
+import shutil
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
 
 from stepglass.web.access.passwords import MOST_TRIES
+from stepglass.web.upload_cache import upload_cache
 from tests.talk import cell, eventually
 
 SETTINGS = {"password": "open sesame", "visitor_disk_mb": 2, "proxy_host": "127.0.0.1"}
@@ -92,3 +95,11 @@ def test_slow_previews_hold_up_only_their_visitor(make_app, monkeypatch):
             assert client.post(f"/stepglass/{chat.id}/act", json={"do": "stop"}).status_code == 200
         assert not any(look.done() for look in looks)
         go_on.set()
+
+
+def test_a_new_server_clears_a_killed_ones_uploads_and_not_a_live_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with upload_cache(tmp_path) as live:
+        killed = shutil.copytree(live, f"{live}-killed")
+        with upload_cache(tmp_path):
+            assert Path(live).exists() and not Path(killed).exists()
