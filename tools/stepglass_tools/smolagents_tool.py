@@ -36,7 +36,7 @@ def from_smolagents(tool: Tool) -> Function:
             and isinstance(result, str | Path)
         ):
             return _brought_in(result, tool.output_type, current().folder)
-        return plain(result, current().folder)
+        return plain(result)
 
     returns = _type(tool.output_schema or {"type": tool.output_type}, signature.return_annotation)
     return function_of(tool.name, parameters, returns, tool.description, call)
@@ -71,10 +71,10 @@ def _argument(value: Any, kind: str) -> Any:
     return value
 
 
-def plain(value: Any, folder: WorkFolder) -> Any:
-    """Without smolagents' wrappers. A sound becomes a file in the folder."""
+def plain(value: Any, folder: WorkFolder | None = None) -> Any:
+    """Without smolagents' wrappers. A sound becomes a file in the folder, by default the calling code's."""
     if isinstance(value, AgentAudio):
-        return _brought_in(value.to_string(), "audio", folder)
+        return _brought_in(value.to_string(), "audio", folder or current().folder)
     if isinstance(value, AgentType):
         return value.to_raw()
     if type(value) in (list, tuple):
