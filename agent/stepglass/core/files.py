@@ -145,7 +145,7 @@ class Files:
                 path.unlink()
 
     def unshelve(self) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):  # half written, so the file was never removed
             file = Attachment.model_validate_json(self._shelf.read_bytes())
             if not (self.work.root / file.name).is_symlink():
                 self.put_back(file)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -224,6 +225,7 @@ class Store:
         with self.transaction() as db:
             db.execute(conversations.delete().where(conversations.c.id == id))
         self._empty_journal()
+        self._lay_ballast()
 
     def delete_with_no_room(self, id: str) -> None:
         """A few events at a time from the end, since each page that is wiped is first written anew."""
@@ -236,7 +238,6 @@ class Store:
             with self.transaction() as db:
                 db.execute(events.delete().where(mine, events.c.seq > kept))
         self.delete(id)
-        self._lay_ballast()
 
     def _empty_journal(self) -> None:
         """SQLite's write-ahead log holds pages as they were, deleted text and all."""
@@ -246,7 +247,9 @@ class Store:
 
     def _lay_ballast(self) -> None:
         with suppress(OSError):
-            if self._is_sqlite and not (self._ballast.exists() and self._ballast.stat().st_size):
+            # It must not take back the room that a deletion has just made.
+            roomy = shutil.disk_usage(self._ballast.parent).free > 4 * BALLAST_BYTES
+            if self._is_sqlite and roomy and not self._ballast.exists():
                 self._ballast.write_bytes(os.urandom(BALLAST_BYTES))  # zeros might be compressed
 
     def append(self, id: str, new: Sequence[ev.Event]) -> None:

@@ -117,7 +117,7 @@ def server(provider, router, tmp_path_factory):
         "HF_ENDPOINT": provider.url,
         "HF_TOKEN": "token-of-the-owner",
         "allow_hosts": f"127.0.0.1:{router.server_port}",
-        "visitor_runs": 1,
+        "visitor_runs": 2,
     }
     with (
         Scripted(respond=lambda body: code("final_answer('From the owner')")) as model,
@@ -162,13 +162,13 @@ def test_the_visitors_own_token_pays(server, router, page, signed_in):
     ada, grace = signed_in("ada"), signed_in("grace")
     ask(ada, "One")
     ask(grace, "Two")
-    ask(ada, "Three, which is past the quota on the owner's key", answers=2)
+    ask(ada, "Three, on her own credit", answers=2)
     assert [httpx.Headers(request["headers"])["authorization"] for request in router.requests] == [
         f"Bearer token-of-{user}" for user in ("ada", "grace", "ada")
     ]
     assert len(server.model.requests) == 1
     stored = b"".join(path.read_bytes() for path in server.folder.rglob("*") if path.is_file())
-    assert b"past the quota" in stored
+    assert b"on her own credit" in stored
     assert b"token-of-" not in stored
 
 
