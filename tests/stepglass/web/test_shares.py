@@ -79,8 +79,8 @@ def test_slow_previews_hold_up_only_their_visitor(make_app, monkeypatch):
     web.include_router(routes(AccessPolicy(app)))
     slow, other = app.create("ann"), app.create("bob")
     cell(other, "x = 41 + 1")
-    asked, go_on = [], threading.Event()
-    monkeypatch.setattr(slow, "preview", lambda *_: go_on.wait(20) and [])
+    asked, begun, go_on = [], [], threading.Event()
+    monkeypatch.setattr(slow, "preview", lambda *_: begun.append(1) or (go_on.wait(20) and []))
 
     async def identified(scope, receive, send):
         name = "ann" if slow.id in scope.get("path", "") else "bob"
@@ -89,11 +89,11 @@ def test_slow_previews_hold_up_only_their_visitor(make_app, monkeypatch):
 
     with TestClient(identified) as client, ThreadPoolExecutor(60) as pool:
         looks = [pool.submit(client.get, f"/stepglass/{slow.id}/preview/variable?name=x") for _ in range(60)]
-        eventually(lambda: asked.count("ann") == 60)
+        eventually(lambda: asked.count("ann") == 60 and len(begun) >= 2)
         assert "42" in client.get(f"/stepglass/{other.id}/preview/variable?name=x").text
         for chat in (other, slow):
             assert client.post(f"/stepglass/{chat.id}/act", json={"do": "stop"}).status_code == 200
-        assert not any(look.done() for look in looks)
+        assert len(begun) == 2 and not any(look.done() for look in looks)
         go_on.set()
 
 
