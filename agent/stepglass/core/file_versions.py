@@ -14,7 +14,6 @@ class EarlierVersion:
     label: str
     size: int
     path: Path
-    blob: str = ""  # to check it by
 
 
 def earlier_versions(log: Sequence[ev.Event], files: Files) -> dict[str, list[EarlierVersion]]:
@@ -32,6 +31,6 @@ def earlier_versions(log: Sequence[ev.Event], files: Files) -> dict[str, list[Ea
             number = getattr(log[event.step - 1], "number", 0)
             label = f"Before step {number} of message {messages}" if number else "Before your cell"
             for old in event.replaced:
-                version = EarlierVersion(event.seq, label, old.size, files.blobs.path(old.blob), old.blob)
+                version = EarlierVersion(event.seq, label, old.size, files.blobs.path(old.blob))
                 found.setdefault(old.name, {}).setdefault(old.blob, version)
     return {name: [one for one in versions.values() if one.path.exists()] for name, versions in found.items()}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from stepglass.core.blobs import Blobs, share
+from stepglass.core.blobs import Blobs, chunks_of, digest, share
 from stepglass.core.events import Answer, Attachment, Media
 from stepglass.core.overview import files_in, of_files
 from stepglass.core.profile import PROFILED, profile
@@ -22,6 +22,7 @@ from stepglass_tools.base.folder import WorkFolder
 PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
 SOUNDS = {".wav": "wav", ".mp3": "mpeg", ".m4a": "mp4", ".ogg": "ogg", ".flac": "flac", ".webm": "webm"}
 HEAD_LINES, HEAD_CHARS = 3, 240
+HASH_CHARS = 32
 
 
 def kind_of(name: str) -> Literal["picture", "audio", "file"]:
@@ -38,6 +39,19 @@ def media_type(name: str) -> str:
     if suffix in PICTURES:
         return f"image/{PICTURES[suffix]}"
     return f"audio/{SOUNDS[suffix]}" if suffix in SOUNDS else "application/octet-stream"
+
+
+def checked(path: Path) -> Path:
+    """A file whose name is its hash, if it is still that file. Names of format 1 are no hashes."""
+    if not path.is_file():
+        raise ToolError("That file is no longer saved.")
+    if len(path.stem) == HASH_CHARS:
+        with path.open("rb") as file:
+            is_intact = digest(chunks_of(file)) == path.stem
+        if not is_intact:
+            path.unlink(missing_ok=True)  # so that the same content can be kept anew
+            raise ToolError("That file was damaged on the disk, and is no longer saved.")
+    return path
 
 
 def text_start(file: BinaryIO, size: int) -> str:
@@ -75,8 +89,12 @@ class Files:
             share(self.blobs.path(self.blobs.add(content)), path)
         return Media(kind=kind_of(name), name=name, stored=path.name, size=path.stat().st_size)
 
+    def kept(self, stored: str) -> Path:
+        """What `keep` gave that name."""
+        return checked(self.media.root / Path(stored).name)
+
     def whole_text(self, answer: Answer) -> str:
-        return self.media.find(answer.whole.stored).read_bytes().decode() if answer.whole else answer.text
+        return self.kept(answer.whole.stored).read_bytes().decode() if answer.whole else answer.text
 
     def attach(self, path: Path, isolate: Callable[..., Any]) -> Attachment:
         if path.is_dir():
@@ -126,7 +144,7 @@ class Files:
 
     def put_back(self, file: Attachment) -> None:
         """Writes an attachment into the working folder, as it came."""
-        kept, target = self.media.root / file.original.stored, self.work.root / file.name
+        kept, target = self.kept(file.original.stored), self.work.root / file.name
         if file.is_folder:
             target.mkdir(exist_ok=True)
             with zipfile.ZipFile(kept) as archive:
@@ -145,7 +163,8 @@ class Files:
                 path.unlink()
 
     def unshelve(self) -> None:
-        with suppress(FileNotFoundError, ValueError):  # half written, so the file was never removed
+        # A shelf that is half written means that the file was never removed.
+        with suppress(FileNotFoundError, ValueError, ToolError):
             file = Attachment.model_validate_json(self._shelf.read_bytes())
             if not (self.work.root / file.name).is_symlink():
                 self.put_back(file)

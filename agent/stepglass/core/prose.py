@@ -15,7 +15,7 @@ FORMULA = re.compile(
     r"|\\\[(?=[^\]]{0,2000}[\\^_=+<>/*\n])(?P<display>.{1,4000}?)\\\]"
     r"|\$\$(?P<double>[^$]{1,4000}?)\$\$"
     # Pandoc's rule, by which "$5 and $10" stays prices. Nor is it maths where words follow a number.
-    r"|(?<![\w$])\$(?![\s$])(?!\d[^$\\\n]{0,1000}\s[^\W\d_]{2})(?P<single>[^$\n]{1,1000}?)(?<![\s\\])\$(?![a-zA-Z\d$])",
+    r"|(?<![\w$])\$(?![\s$])(?!\d[^$\\\n]{0,1000}\s[^\W\d_]{2})(?P<single>[^$\n]{1,1000}?)(?<![\s\\])\$(?![a-zA-Z\d$]|\.\d)",
     re.DOTALL,
 )
 LITERAL = re.compile(
@@ -23,8 +23,11 @@ LITERAL = re.compile(
 )
 BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,500})(?<=\S)\*\*")
 CJK = re.compile("[\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
-# Lines that only look like a heading, a quotation or a list: "# of rows", "> 100", "5. 1. 2024", "2024."
-VALUE_LINE = re.compile(r"# +[a-z\d=:]+(?:[ :]|$)|>(?:[=>]| *[-+$€£]?\.?\d)|\d+\.(?: +\d+\.|\s*$)|[-+*]\s*$")
+# Lines that only look like a heading, a quotation or a list: "# of rows", "> 100", "5. 1. 2024", "+ 3"
+VALUE_LINE = re.compile(
+    r"# +[a-z\d=:]+(?:[ :]|$)|>(?:[=>]| *[-+$€£]?\.?\d)|\d+\.(?: +\d+\.|\s*$)|[-+*]\s*$"
+    r"|[-+] +[$€£]?[\d.,]+ ?%?\s*$|0\d+[.)]"
+)
 LETTERS = re.compile(r"[\W_]+")
 DEEPEST = 100
 

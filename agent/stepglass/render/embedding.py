@@ -4,6 +4,7 @@ from base64 import b64encode
 
 from stepglass.core import events as ev
 from stepglass.core.files import Files, media_type
+from stepglass_tools.base.errors import ToolError
 
 MOST_BYTES = 100 * 2**20  # of all the files in one export
 
@@ -15,12 +16,15 @@ class Embedder:
         self._files, self._room = files, MOST_BYTES
 
     def content(self, item: ev.Media) -> bytes | None:
-        """None once the export is full, or where the file has been removed from the disk."""
-        path = self._files.media.root / item.stored
-        if item.size > self._room or not path.is_file():
+        """None once the export is full, or where the file is gone or damaged."""
+        if item.size > self._room:
+            return None
+        try:
+            content = self._files.kept(item.stored).read_bytes()
+        except ToolError:
             return None
         self._room -= item.size
-        return path.read_bytes()
+        return content
 
     def url(self, item: ev.Media) -> str | None:
         content = self.content(item)
@@ -32,4 +36,5 @@ def data_url(item: ev.Media, content: bytes) -> str:
 
 
 def left_out(item: ev.Media) -> str:
-    return f"{item.name} is not inside this file, which holds at most {MOST_BYTES >> 20} MB of files."
+    why = f"it is no longer saved, or would take the export past {MOST_BYTES >> 20} MB"
+    return f"{item.name} is not inside this file: {why}."

@@ -12,13 +12,14 @@ from markdown_it.tree import SyntaxTreeNode
 from stepglass.core import prose
 from stepglass.core.references import REMOTE
 from stepglass.loop.context import fenced
+from stepglass.render.maths import with_percents
 
 ENTITIES = {"<": "&lt;", "&": "&amp;"}
 MARKS = re.compile(
     r"[\\`*\[\]|~$<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[ \t]*[-+=#>]|^[ \t]*\d+[.)](?!\S)|!\Z", re.M
 )
 WRAPPERS = {"strong": "**", "em": "*", "s": "~~"}
-FileUrl = Callable[[str], str | None]  # the data: address of a link's target
+FileUrl = Callable[[str], str | None]  # the address of a link's target
 
 
 def escaped(text: str) -> str:
@@ -31,7 +32,7 @@ def escaped(text: str) -> str:
 
 def formula(latex: str, display: bool) -> str:
     # A viewer that knows no maths reads this as Markdown too.
-    safe = " ".join(latex.split()).replace("<", r"\lt ").replace("![", "! [").replace("`", "'")
+    safe = " ".join(with_percents(latex).split()).replace("<", r"\lt ").replace("![", "! [").replace("`", "'")
     return f"$${safe}$$" if display else f"${safe.strip()}$"
 
 
@@ -45,7 +46,9 @@ def file_link(label: str, name: str, url: str, embed: bool) -> str:
     """Viewers print a Markdown link to anything but a picture in full, base64 and all."""
     if embed and url.startswith(("data:image/png", "data:image/jpeg", "data:image/gif", "data:image/webp")):
         return f"![{label}]({url})"
-    name = re.sub(r"[^\w. -]", "_", name.partition("#")[0].rpartition("/")[2])
+    if not url.startswith("data:"):
+        return f"[{label}]({url})"
+    name = re.sub(r"[^\w. (),+-]", "_", name.partition("#")[0].rpartition("/")[2])
     if embed and url.startswith("data:image"):
         return f'<img alt="{name}" src="{url}">'
     return f'<a download="{name}" href="{url}">{label}</a>'

@@ -62,6 +62,8 @@ class MarkdownWriter:
                 return fenced(part.text, "text")
             case Text():
                 return f"**{escaped(part.text)}**"
+        if part.kind == "html" and not part.text:  # the preview of a file, which follows
+            return ""
         if not (url := self._embedder.url(part)):
             return f"*{escaped(left_out(part))}*"
         link = file_link(escaped(part.name), part.name, url, embed=True)

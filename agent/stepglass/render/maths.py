@@ -12,6 +12,11 @@ WRAPPER = re.compile(r"\\(?:begin|end)\{equation\*?\}")
 LONGEST = 20_000
 
 
+def with_percents(latex: str) -> str:
+    """A bare % would begin a comment, and the rest would be lost."""
+    return re.sub(r"(?<!\\)%", r"\\%", latex)
+
+
 def formula(latex: str, display: bool) -> str:
     """What cannot be typeset is shown as it was written."""
     import nh3
@@ -22,7 +27,8 @@ def formula(latex: str, display: bool) -> str:
         return source
     try:
         mathml = convert(
-            STACKED.sub(r"\1{align*}", WRAPPER.sub("", latex)), display="block" if display else "inline"
+            STACKED.sub(r"\1{align*}", WRAPPER.sub("", with_percents(latex))),
+            display="block" if display else "inline",
         )
     except Exception:  # its errors have no common class
         return source

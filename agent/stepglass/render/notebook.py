@@ -52,11 +52,11 @@ def as_notebook(events: Sequence[ev.Event], files: Files, chosen: Options) -> st
 
 def _attachment_cell(file: ev.Attachment, files: Files) -> NotebookNode:
     unpack = ", folder=True" if file.is_folder else ""
-    if file.size > EMBEDDED_BYTES:
-        note = f"# {file.name!r} is too large to hold here: put it beside this notebook."
+    content = Embedder(files).content(file.original) if file.size <= EMBEDDED_BYTES else None
+    if content is None:
+        note = f"# {file.name!r} is too large to hold here, or no longer saved: put it beside this notebook."
         return v4.new_code_cell(f"{note}\nattach({file.name!r}{unpack})")
-    content = b64encode(files.media.find(file.original.stored).read_bytes()).decode()
-    source = f"attach({file.name!r},\n       {content!r}{unpack})"
+    source = f"attach({file.name!r},\n       {b64encode(content).decode()!r}{unpack})"
     return v4.new_code_cell(source, metadata={"jupyter": {"source_hidden": True}})
 
 

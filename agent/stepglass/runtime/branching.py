@@ -12,6 +12,7 @@ from stepglass.core.files import Files
 from stepglass.core.transcript import Transcript
 from stepglass.sandbox.checkpoints import Checkpoints
 from stepglass.sandbox.folder_snapshots import read_listing, write_out
+from stepglass_tools.base.errors import ToolError
 
 
 def log_before(log: Sequence[ev.Event], step: ev.StepStarted, source: Files, target: Files) -> list[ev.Event]:
@@ -58,7 +59,7 @@ def copy_moment(log: Sequence[ev.Event], source: Files, target: Files) -> list[s
     for file in (file for event in since if isinstance(event, ev.Message) for file in event.files):
         try:
             target.put_back(file)
-        except FileNotFoundError:
+        except ToolError:
             missing.append(file.name)
     if missing:
         notes.append(

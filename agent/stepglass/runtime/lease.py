@@ -15,12 +15,13 @@ from stepglass.sandbox.contract import Sandbox
 from stepglass_tools.base.stop import Stop
 
 RETRY_SECONDS = 0.1
+HANDOVER_SECONDS = 0.5  # a run lets go of its lock only after it has logged its end
 
 
 @contextmanager
 def run_lock(files: Files) -> Iterator[None]:
     """Held during a run, so that another process can tell a live run from one that was cut off."""
-    lock = FileLock(files.root / "running", timeout=0, thread_local=False)
+    lock = FileLock(files.root / "running", timeout=HANDOVER_SECONDS, thread_local=False)
     try:
         lock.acquire()
     except Timeout:

@@ -90,6 +90,8 @@ class _Simplifier:
             }
         if type(value) in (list, tuple, set, frozenset):
             return value if set(map(type, value)) <= NUMBERS else type(value)(map(self.simple, value))
+        if isinstance(value, tuple) and hasattr(value, "_fields") and any(map(is_table, value)):
+            return self.simple(dict(zip(value._fields, value, strict=True)))
         if isinstance(value, datetime) and str(value).endswith(" 00:00:00"):
             return Opaque("date", str(value.date()))
         if isinstance(value, bytes):

@@ -15,6 +15,7 @@ from stepglass.sandbox.disk import DiskUsage
 from stepglass.sandbox.failures import lost_notice
 from stepglass.sandbox.folder_snapshots import FolderSnapshot, FolderSnapshots
 from stepglass_tools.base.stop import Stop, Stopped
+from stepglass_tools.base.text import one_line
 
 TICK = 0.05
 ROLLED_BACK = "The variables are back as they were before this step. Files keep what it wrote."
@@ -150,7 +151,9 @@ class BaseSandbox(ABC):
             self._missing = {
                 name: why for name, why in lost.items() if name in listed | checkpoint.missing.keys()
             }
-            self._restored = f"{checkpoint.behind} {lost_notice(lost)}".strip()
+            gone = self._snapshots.gone() if self._snapshots and not checkpoint.behind else []
+            files = gone and f"No longer in the working folder: {one_line(', '.join(gone), 600)}."
+            self._restored = " ".join(filter(None, [checkpoint.behind, lost_notice(lost), files or ""]))
 
     def _resume(self, checkpoint: Checkpoint, stop: Stop) -> Lost:
         self._end()

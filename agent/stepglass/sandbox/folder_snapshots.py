@@ -93,6 +93,11 @@ class FolderSnapshots:
             with suppress(Damaged):
                 self._name, self._listing = listing, read_listing(self._blobs, listing)
 
+    def gone(self) -> list[str]:
+        """Files of the snapshot that is followed which the folder lacks now."""
+        shown = (name for name, entry in self._listing.items() if entry.blob != FOLDER and name[0] != ".")
+        return [name for name in shown if not os.path.lexists(self._folder / name)]
+
     def take(self, found: Mapping[str, os.stat_result], read_all: bool) -> FolderSnapshot:
         before, listing, fresh = self._listing, {}, []
         size = added = 0

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any
 from stepglass.core.types import Text
 from stepglass.sandbox.contract import Content, View
 from stepglass.sandbox.tables import ExactCells
-from stepglass_tools.base.text import clip
 
 if TYPE_CHECKING:
     from PIL import Image
 
 LONGEST_SIDE = 2400  # of a picture in a step; one in an answer is whole
 FIGURE_DPI = 120
-TEXT_CHARS = 20_000
+TEXT_CHARS = 150_000
 PLOTLY = "application/vnd.plotly.v1+json"
 # In Jupyter's order of preference.
 METHODS = {
@@ -97,7 +96,7 @@ def _words(html: str, value: Any) -> str:
     from lxml.html import document_fromstring
 
     if value is not None and not (text := str(value)).startswith("<"):
-        return clip(text, TEXT_CHARS)
+        return _cut(text)
     page = document_fromstring(f"<body>{html}".encode(errors="replace").decode())
     for hidden in page.xpath("//script | //style"):
         hidden.drop_tree()
@@ -106,7 +105,14 @@ def _words(html: str, value: Any) -> str:
     for block in page.xpath("//tr | //p | //div | //li | //br | //caption | //h1 | //h2 | //h3"):
         block.tail = f"\n{block.tail or ''}"
     lines = (line.strip() for line in page.text_content().splitlines())
-    return clip("\n".join(filter(None, lines)), TEXT_CHARS) or "[An HTML output]"
+    return _cut("\n".join(filter(None, lines))) or "[An HTML output]"
+
+
+def _cut(text: str) -> str:
+    if len(text) <= TEXT_CHARS:
+        return text
+    kept = text[:TEXT_CHARS].rpartition("\n")[0] or text[:TEXT_CHARS]
+    return f"{kept}\n[{len(text) - len(kept):,} more characters are in the HTML output.]"
 
 
 def figure_of(value: Any) -> Any:

@@ -20,7 +20,8 @@ class ExactCells:
 
     def __init__(self, value: Any) -> None:
         frame = value if value.ndim == 2 else value.to_frame("value" if value.name is None else value.name)
-        labels = with_index(frame.iloc[:, :0].set_axis([], axis=1), keep_row_numbers=True)
+        bare = value if value.ndim == 1 else frame.iloc[:, :0].set_axis([], axis=1)
+        labels = with_index(bare, keep_row_numbers=True).iloc[:, : -1 if value.ndim == 1 else None]
         self._frames, self._labels, self._shape = (labels, frame), labels.shape[1], frame.shape
         self._names = [_label(name) for frame in self._frames for name in frame.columns]
 
@@ -77,6 +78,10 @@ def _cells(column: Any) -> list[str]:
         cells = column.astype(str).tolist()  # leaves out the time where every one is midnight
     elif column.dtype.kind == "f" and column.dtype.itemsize < 8:
         cells = column  # as a Python float, 0.1 would read 0.10000000149011612
+    elif column.dtype.kind == "O":  # numpy would round an array in a cell, and leave out its middle
+        cells = [
+            cell.tolist() if getattr(cell, "ndim", 0) and hasattr(cell, "tolist") else cell for cell in column
+        ]
     else:
         cells = column.tolist()
     return ["" if gap else str(cell) for cell, gap in zip(cells, column.isna().tolist(), strict=True)]

@@ -92,6 +92,9 @@ def test_names_of_files_stay_as_the_code_gave_them(chat):
     ("change", "csv"),
     [
         (lambda frame: frame.set_index("id"), "id,n\n101,3\n102,1\n103,2\n"),
+        (lambda frame: pd.Series([2, 2, 2, 0, 0, 1]).value_counts(), ",count\n2,3\n0,2\n1,1\n"),
+        (lambda frame: pd.Series([0, 0, 1]).value_counts(), ",count\n0,2\n1,1\n"),
+        (lambda frame: frame["n"], "n\n3\n1\n2\n"),
         (lambda frame: frame.sort_values("n"), "id,n\n102,1\n103,2\n101,3\n"),
         (lambda frame: frame.set_axis(range(2020, 2023))[["n"]], ",n\n2020,3\n2021,1\n2022,2\n"),
         (lambda frame: frame.set_index(["n", "id"]).assign(x=0)["x"][:1], "n,id,x\n3,101,0\n"),
@@ -101,6 +104,11 @@ def test_an_index_that_means_something_is_a_column(files, change, csv):
     answer = answer_of(change(pd.DataFrame({"id": [101, 102, 103], "n": [3, 1, 2]})), files)
     assert files.media.find(answer.items[1].stored).read_text("utf-8-sig") == csv
     assert answer.text.split() == csv.replace(",", " ").split()
+
+
+def test_an_array_in_a_cell_is_whole(files):
+    cell = np.arange(2000) + 1234567890.12
+    assert answer_of(pd.Series([cell]), files).text.endswith(str(cell.tolist()))
 
 
 def test_a_cut_table_says_so(files):

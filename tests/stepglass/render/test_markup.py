@@ -77,6 +77,9 @@ def test_code_stays_exact_and_prose_stays_inert(text):
     "text",
     [
         "> 100\n< 5",
+        "Change:\n+ 3\n- 2",
+        "Fees:$5,tax:$.50",
+        "007. Bond\n008. X",
         "# of rows: 5\n# of columns: 2",
         "5. 1. 2024\n6. 1. 2024",
         "[1]: the source\n\n[2]: other",
@@ -117,6 +120,10 @@ def test_maths_is_typeset(text, display):
         and len(math.findall(".//msub")) == 2
         and "&" not in math.text_content()
     )
+
+
+def test_a_percent_sign_begins_no_comment():
+    assert html.fromstring(markdown(r"\(200 \times 15% = 30\)")).text_content().strip() == "200×15%=30"
 
 
 def test_maths_stays_inert():

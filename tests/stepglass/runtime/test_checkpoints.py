@@ -52,6 +52,24 @@ def test_a_branch_has_the_files_of_its_moment_and_keeps_its_numbers(make_app, mo
     assert edit(app, chat, 0, f"import pandas as pd\n{TOTAL}")[1][-1].value == 19.75
 
 
+def test_a_branchs_paths_lead_into_its_own_folder(make_app):
+    app = make_app()
+    chat = app.create("local")
+    cell(chat, "import numpy as np, pathlib\nbase = pathlib.Path.cwd(); names = np.array([base / 'a'], str)")
+    cell(chat, "pass")
+    assert (
+        printed(edit(app, chat, 1, "open(names[0], 'w'); [one.name for one in base.glob('a*')]")[1])
+        == "['a']\n"
+    )
+
+
+def test_a_file_that_went_missing_between_two_processes_is_named(chat):
+    cell(chat, "open('o.txt', 'w')")
+    chat.release_worker()
+    (chat.files.work.root / "o.txt").unlink()
+    assert notice(cell(chat, "pass")) == "No longer in the working folder: o.txt."
+
+
 def test_under_monty_too(make_app, model):
     app = make_app(sandbox="monty")
     chat = app.create("local")

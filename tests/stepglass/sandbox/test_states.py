@@ -83,8 +83,8 @@ def test_stop_inside_c_code(box):
 
 def test_what_is_lost_is_named_and_the_rest_is_whole(box):
     box.do(
-        "class Odd(Exception):\n    def __init__(self, a, b): super().__init__(a)\n"
-        "a = ['a']\nlazy = (i for i in a)\nodd = [['inner'], Odd(1, 2)]\nhuge = bytes(40 * 10**6)\n"
+        "class Odd:\n    def __reduce__(self): return int, ('x',)\n"
+        "a = ['a']\nlazy = (i for i in a)\nodd = [['inner'], Odd()]\nhuge = bytes(40 * 10**6)\n"
         "b = ['b', a]\nc = [b, b]"
     )
     assert "lazy (generator)" in box.run("import os\nos._exit(1)").notice

@@ -116,3 +116,18 @@ def test_the_files_list_offers_earlier_versions(page, script, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="As attached to message 1").click()
     assert (download.value.suggested_filename, download.value.path().read_text()) == ("sales.csv", "mine")
+
+
+def test_a_damaged_file_is_not_given_as_the_answers(page, script, server):
+    answering = code("open('sum.txt', 'w').write('total 4711')\nfinal_answer('sum.txt')")
+    script.say(answering, answering)
+    send(page, "Sum.")
+    link = page.locator(".sg-answer a[download]")
+    url = link.evaluate("link => link.href")
+    [kept] = server.folder.glob(f"data/conversations/*/media/{url.rpartition('/')[2]}")
+    kept.write_text("total 4712")
+    assert "damaged" in page.request.get(url).text()
+    assert "no longer saved" in page.request.get(url.partition("/media/")[0] + "/export.md").text()
+    send(page, "Again.")
+    expect(link).to_have_count(2)
+    assert page.request.get(url).text() == "total 4711"

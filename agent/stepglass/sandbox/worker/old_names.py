@@ -9,7 +9,7 @@ MODULES = {
         "agent.sandbox.inside.imports": "stepglass.sandbox.worker.imports",
         "agent.sandbox.inside.link": "stepglass.sandbox.worker.channel",
         "agent.sandbox.inside.notebook": "stepglass.sandbox.worker.notebook",
-        "agent.sandbox.inside.snapshot": "stepglass.sandbox.worker.snapshot",
+        "agent.sandbox.inside.snapshot": "stepglass.sandbox.worker.pickler",
         "agent.sandbox.inside.worker": "stepglass.sandbox.worker.interpreter",
         "tools.support.document": "stepglass_tools.base.document",
         "tools.support.errors": "stepglass_tools.base.errors",

@@ -130,6 +130,10 @@ SETTINGS = {
         lambda random, state: random.set_state(state),
     ),
     "the state of torch's generator": _pair("torch", "get_rng_state", "set_rng_state"),
+    "torch's default type": _pair("torch", "get_default_dtype", "set_default_dtype"),
+    "mpmath's precision": Setting(
+        "mpmath", lambda mpmath: mpmath.mp.prec, lambda mpmath, bits: setattr(mpmath.mp, "prec", bits)
+    ),
     "the decimal context": _pair("decimal", "getcontext", "setcontext"),
     "numpy's print options": _pair("numpy", "get_printoptions", "set_printoptions", by_keyword=True),
     "numpy's error handling": _pair("numpy", "geterr", "seterr", by_keyword=True),

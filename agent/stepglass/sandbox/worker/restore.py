@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 from stepglass.sandbox.worker import cell, process_state
@@ -15,6 +16,7 @@ from stepglass.sandbox.worker.tolerant import DAMAGED, TolerantLoader
 
 Entry = tuple[str | None, Any, list[Any]]  # a name, its pickle or None if that is damaged, and its buffers
 Blobs = dict[str, bytearray]
+ID_CHARS = 32
 
 
 def restore(
@@ -75,11 +77,15 @@ def _moved(place: Any, old: str, new: str) -> Any:
 
 def _relocated(entries: list[Entry], old_folder: str, folder: str, lost: dict[str, str]) -> list[Entry]:
     """A branch has another working folder, and paths that the code holds must lead into it."""
-    old, new = old_folder.encode(errors="surrogatepass"), folder.encode(errors="surrogatepass")
-    if old == new:
+    if old_folder == folder:
         return entries
-    if len(old) == len(new):  # as between conversations, so the pickles stay well formed
-        return [(name, stream and stream.replace(old, new), rest) for name, stream, rest in entries]
+    # Only the conversation's id differs, and a Path is pickled in its parts. The length stays the same.
+    old, new = (Path(one).parent.name.encode(errors="replace") for one in (old_folder, folder))
+    if len(old) != ID_CHARS or len(new) != ID_CHARS:
+        return entries
+    if Path(old_folder).parents[1] == Path(folder).parents[1]:
+        wide = [one.decode().encode("utf-32-le") for one in (old, new)]  # as in numpy's text
+        return [(name, data and data.replace(old, new).replace(*wide), rest) for name, data, rest in entries]
     holding = (name for name, stream, _ in entries if name and stream and old in stream)
     lost |= {
         name: "it holds a path from before the data folder was moved" for name in holding if " " not in name

@@ -4,18 +4,10 @@ One pickler writes all variables in turn, so that what they share stays shared. 
 named by their hash, which the server stores once.
 """
 
-import contextlib
 import functools
-import importlib.util
-import io
-import linecache
-import marshal
 import pickle
 import sys
-from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,133 +15,15 @@ import cloudpickle
 from stepglass.core.blobs import digest
 from stepglass.sandbox.contract import MB
 from stepglass.sandbox.variables import CONTAINERS
-from stepglass.sandbox.worker import cell, process_state, shared_arrays
+from stepglass.sandbox.worker import process_state, shared_arrays
 from stepglass.sandbox.worker.imports import Borrowed, Imports, Place, attributes
+from stepglass.sandbox.worker.pickler import BLOB_BYTES, ExactPickler, TooLarge
 
-BLOB_BYTES = 32 * 1024
 LONG = 10_000
-FUNCTION_FIELDS = ("defaults", "kwdefaults", "dict", "annotations", "name", "qualname", "doc", "module")
 MODULE_NAMES = {"__builtins__", "__name__", "__doc__", "__package__", "__loader__", "__spec__"}
 MODULE_NAMES |= {"__annotations__", "__warningregistry__"}
-CachedFunction = type(functools.cache(len))
 Piece = bytes | str  # the bytes themselves, or a blob's name
 NO_MEMORY = "there was no memory left to save it"
-
-
-class _TooLarge(BaseException):
-    pass
-
-
-def _function(code: Any, closure: Any, module: str = "__main__") -> FunctionType:
-    return FunctionType(code, vars(sys.modules[module]), closure=closure)
-
-
-def _module(name: str) -> ModuleType:
-    return sys.modules[name]
-
-
-def _code(version: bytes, data: bytes) -> CodeType:
-    if version != importlib.util.MAGIC_NUMBER:
-        raise ValueError("compiled by another version of Python")
-    return marshal.loads(data)
-
-
-def _set_fields(target: Any, fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        setattr(target, name, value)
-
-
-def _blank(kind: Any) -> Any:
-    return kind.__new__(kind)
-
-
-def _cell() -> CellType:
-    return CellType()
-
-
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _closed_file(name: object) -> io.StringIO:
-    file = io.StringIO()
-    vars(file)["name"] = name
-    file.close()
-    return file
-
-
-class _Pickler(cloudpickle.Pickler):
-    """Collects what it writes. The code's functions keep the live namespace, not a copy of it."""
-
-    def __init__(self, own: Collection[str], views: dict[int, tuple[Any, ...]]) -> None:
-        self._homes = {id(vars(sys.modules[name])): name for name in ("__main__", *own)}
-        self._views = views
-        self.chunks: list[Any] = []
-        self.buffers: list[memoryview] = []
-        self.room = 0.0
-        self.sources: dict[str, str] = {}
-        super().__init__(self, protocol=5, buffer_callback=self._buffer)
-
-    def _count(self, size: int) -> None:
-        self.room -= size
-        if self.room < 0:
-            raise _TooLarge
-
-    def write(self, chunk: Any) -> None:
-        self._count(memoryview(chunk).nbytes)
-        self.chunks.append(chunk)
-
-    def _buffer(self, buffer: pickle.PickleBuffer) -> bool:
-        raw = buffer.raw()
-        if len(raw) >= BLOB_BYTES:
-            self._count(len(raw))
-            self.buffers.append(raw)
-        return len(raw) < BLOB_BYTES
-
-    def take(self, value: Any, room: float) -> tuple[list[Any], list[memoryview]]:
-        self.chunks, self.buffers, self.room = [], [], room
-        self.dump(value)
-        return self.chunks, self.buffers
-
-    def mark(self) -> bytes:
-        """A pickle that ends by fetching the newest number of the memo, for a reader that has lost count."""
-        fresh: list[None] = []
-        return b"".join(self.take([fresh, fresh], BLOB_BYTES)[0])
-
-    def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
-        if id(value) in self._views:
-            return shared_arrays.view, self._views[id(value)]
-        if shared_arrays.copies_on_write(value):
-            return _blank, (kind,), value.__getstate__(), None, None, shared_arrays.set_frame
-        if kind is ModuleType and id(vars(value)) in self._homes:
-            return _module, (self._homes[id(vars(value))],)
-        if kind.__name__ == "memmap":  # it would come back cut off from its file
-            raise TypeError("a mapped file")
-        if kind is FunctionType and (home := self._homes.get(id(value.__globals__))):
-            filename = value.__code__.co_filename
-            if filename.startswith(cell.PREFIX):
-                self.sources[filename] = "".join(linecache.getlines(filename))[:-1]
-            fields = {f"__{name}__": getattr(value, f"__{name}__") for name in FUNCTION_FIELDS}
-            return _function, (value.__code__, value.__closure__, home), fields, None, None, _set_fields
-        if kind is CodeType:  # cloudpickle would drop the file name, by which tracebacks know the step
-            return _code, (importlib.util.MAGIC_NUMBER, marshal.dumps(value))
-        if kind is CellType:
-            with contextlib.suppress(ValueError):  # it is empty
-                return _cell, (), {"cell_contents": value.cell_contents}, None, None, _set_fields
-            return _cell, ()
-        if kind is CachedFunction and value.__module__ in self._homes.values():
-            return _cached, (value.__wrapped__, value.cache_parameters())
-        if kind.__reduce__ is defaultdict.__reduce__ and kind is not defaultdict:
-            # Its own way drops a subclass's attributes, which breaks an openpyxl sheet.
-            fields = {**getattr(value, "__dict__", {}), "default_factory": value.default_factory}
-            return _blank, (kind,), fields, None, iter(value.items()), _set_fields
-        if issubclass(kind, io.IOBase):
-            if value.closed:
-                return _closed_file, (getattr(value, "name", None),)
-            if kind is io.TextIOWrapper:  # cloudpickle would read it to its end
-                raise TypeError("an open file")
-        return super().reducer_override(value)
 
 
 @dataclass
@@ -189,7 +63,7 @@ class Saver:
         own |= imports.patches(namespace, borrowed, modules) | settings
         for name in modules:
             cloudpickle.register_pickle_by_value(sys.modules[name])
-        new_pickler = functools.partial(_Pickler, modules, views)
+        new_pickler = functools.partial(ExactPickler, modules, views)
         # A pickle's bytes depend on what went before it, so large values go first and keep their order.
         order = dict.fromkeys([*(name for name in self._large if name in own), *own])
         # Finding again that a value is too large takes as long as saving the largest.
@@ -218,10 +92,10 @@ class Saver:
         self._marks = {name: _mark(own[name]) for name, why in skipped.items() if why == self._too_large}
         return snapshot
 
-    def _try(self, pickler: _Pickler, name: str, value: Any, room: float, skipped: dict[str, str]) -> Any:
+    def _try(self, pickler: ExactPickler, name: str, value: Any, room: float, skipped: dict[str, str]) -> Any:
         try:
             return pickler.take(value, room)
-        except _TooLarge:
+        except TooLarge:
             skipped[name] = self._too_large if room >= self._value_bytes else self._too_many
         except MemoryError:
             skipped[name] = NO_MEMORY
@@ -234,7 +108,7 @@ class Saver:
         values: dict[str, Any],
         skipped: dict[str, str],
         extras: tuple[Any, ...],
-        pickler: _Pickler,
+        pickler: ExactPickler,
         libraries: set[str],
     ) -> Snapshot | None:
         snapshot = Snapshot(skipped=skipped)

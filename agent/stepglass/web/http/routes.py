@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.file_versions import earlier_versions
-from stepglass.core.files import media_type
+from stepglass.core.files import Files, checked, media_type
 from stepglass.core.projections import file_size
 from stepglass.core.references import file_for
 from stepglass.render.assets import plotly_script
@@ -38,6 +38,7 @@ INERT = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "private, no-cache",
 }
+DOWNLOAD = INERT | {"content-disposition": "attachment"}
 
 
 class Action(BaseModel):
@@ -65,13 +66,17 @@ def addresses(conversation: Conversation) -> Addresses:
     return Addresses(lambda item: f"stepglass/{conversation.id}/media/{quote(item.stored)}", linked)
 
 
+def kept_file(files: Files, stored: str) -> FileResponse:
+    return FileResponse(files.kept(stored), media_type=media_type(stored), headers=DOWNLOAD)
+
+
 def download(folder: WorkFolder, name: str) -> Response:
-    path, headers = folder.find(name), INERT | {"content-disposition": "attachment"}
+    path = folder.find(name)
     if not folder.shared:
-        return FileResponse(path, media_type=media_type(path.name), headers=headers)
+        return FileResponse(path, media_type=media_type(path.name), headers=DOWNLOAD)
     # Opened now, and not later by its path, into which running code could move a shared folder's link.
     file = folder.open(name)
-    return StreamingResponse(_chunks(file), media_type=media_type(path.name), headers=headers)
+    return StreamingResponse(_chunks(file), media_type=media_type(path.name), headers=DOWNLOAD)
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
@@ -150,7 +155,7 @@ def routes(policy: AccessPolicy) -> APIRouter:
 
     @router.get("/{id}/media/{name}")
     def media(conversation: Owned, name: str) -> Response:
-        return download(conversation.files.media, name)
+        return kept_file(conversation.files, name)
 
     @router.get("/{id}/file/{name:path}")
     def file(conversation: Owned, name: str) -> Response:
@@ -184,9 +189,9 @@ def routes(policy: AccessPolicy) -> APIRouter:
     @in_lane(looking)
     def version(request: Request, conversation: Owned, name: str, seq: int) -> FileResponse:
         for one in earlier_versions(conversation.feed.events[:], conversation.files).get(name, ()):
-            if one.seq == seq and (not one.blob or conversation.files.blobs.is_intact(one.blob)):
+            if one.seq == seq:
                 return FileResponse(
-                    one.path,
+                    checked(one.path),
                     headers=INERT,
                     filename=name.rpartition("/")[2],
                     media_type="application/octet-stream",
