@@ -48,5 +48,17 @@ def _to_3(db: sa.Connection) -> None:
     db.exec_driver_sql("ALTER TABLE ledger ADD COLUMN runs INTEGER NOT NULL DEFAULT 1")
 
 
+def _to_4(db: sa.Connection) -> None:
+    schema = sa.MetaData()
+    sa.Table("conversations", schema, sa.Column("id", sa.String(32), primary_key=True))
+    sa.Table(
+        "histories",
+        schema,
+        sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("seq", sa.Integer, primary_key=True),
+        sa.Column("digest", sa.String(64), nullable=False, index=True),
+    ).create(db)
+
+
 # Entry n takes a store from version n to n + 1.
-MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2, _to_3]
+MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2, _to_3, _to_4]

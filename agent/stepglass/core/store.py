@@ -47,6 +47,14 @@ events = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("words", sa.Text),  # a message or answer, case-folded for search
 )
+# For OpenAI's API: the hash of a caller's history that ends with that answer.
+histories = sa.Table(
+    "histories",
+    schema,
+    sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("digest", sa.String(64), nullable=False, index=True),
+)
 # Guests' runs and tokens. Apart from conversations, so that deleting one gives no quota back.
 ledger = sa.Table(
     "ledger",

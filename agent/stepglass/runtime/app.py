@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -24,7 +25,7 @@ from stepglass.loop.checks import Hooks
 from stepglass.loop.custom.blueprint import AgentSource, Blueprint
 from stepglass.models.adapter import adapt
 from stepglass.runtime import unfinished
-from stepglass.runtime.branching import log_before
+from stepglass.runtime.branching import log_before, log_until
 from stepglass.runtime.conversation import NO_SUCH, Conversation
 from stepglass.runtime.local import LocalConversation
 from stepglass.runtime.services import Services
@@ -64,12 +65,14 @@ class App(Services):
         self._every(MEMORY_SECONDS, self.workers.watch)
         self._every(DISK_SECONDS, self.disk.enforce)
 
-    def create(self, owner: str, options: Options = DEFAULT_OPTIONS) -> Conversation:
+    def create(self, owner: str, options: Options = DEFAULT_OPTIONS, past: str = "") -> Conversation:
+        """`past` is what was said elsewhere, for the model to read first."""
         if self._closed.is_set():
             raise Refused("The server is stopping.")
         self.registry.team(options.team)
         id = secrets.token_hex(16)
-        self.store.create(id, owner, options)
+        log = [ev.Notice(text=past, seq=1, time=time.time())] if past else []
+        self.store.create(id, owner, options, log=log)
         return self.open(id)
 
     def open(self, id: str) -> Conversation:
@@ -121,12 +124,22 @@ class App(Services):
         edited = next((e for e in projections.AgentHistory(events).events if e.seq == step), None)
         if not isinstance(edited, ev.StepStarted) or not (record := self.store.record(source.id)):
             raise Refused("That step cannot be edited.")
-        id, data = secrets.token_hex(16), self.settings.data
         title = f"↳ {edited.number or 'cell'}: {re.sub(r'^↳ ([0-9]+|cell): ', '', record.title)}"
+        return self._copy(source, owner, title, partial(log_before, events, edited))
+
+    def branch_after(self, source: Conversation, seq: int, owner: str) -> Conversation:
+        """A copy of `source` as it stood after that event, which is one between runs."""
+        if not (record := self.store.record(source.id)):
+            raise Refused(NO_SUCH)
+        return self._copy(source, owner, record.title, partial(log_until, source.feed.events[:], seq))
+
+    def _copy(
+        self, source: Conversation, owner: str, title: str, fill: Callable[[Files, Files], list[ev.Event]]
+    ) -> Conversation:
+        id, data = secrets.token_hex(16), self.settings.data
         try:
             with unfinished.changing(data, self.store, id):
-                log = log_before(events, edited, source.files, Files(data, id))
-                self.store.create(id, owner, source.options, title, log)
+                self.store.create(id, owner, source.options, title, fill(source.files, Files(data, id)))
         except OSError as error:
             raise Refused(f"The branch's files cannot be written: {error.strerror or error}.") from None
         return self.open(id)

@@ -20,15 +20,20 @@ def log_before(log: Sequence[ev.Event], step: ev.StepStarted, source: Files, tar
     cut = step.seq - 1
     if step.kind == "cell":  # which is a run of its own
         cut = next(event.seq for event in reversed(log[:cut]) if isinstance(event, ev.RunStart)) - 1
+    mark = ev.Branched(number=step.number, is_cell=step.kind == "cell")
+    return log_until(log, cut, source, target, [mark])
+
+
+def log_until(
+    log: Sequence[ev.Event], cut: int, source: Files, target: Files, marks: Sequence[ev.Event] = ()
+) -> list[ev.Event]:
+    """The same for the moment after that seq."""
     before = list(log[:cut])
     more: list[ev.Event] = [e for e in log[cut:] if isinstance(e, ev.Checkpointed) and e.step <= cut]
     notes = copy_moment([*before, *more], source, target)
     if projections.is_running(before):
         more.append(ev.Ended(reason="done"))
-    more += [
-        ev.Branched(number=step.number, is_cell=step.kind == "cell"),
-        *(ev.Notice(text=note) for note in notes),
-    ]
+    more += [*marks, *(ev.Notice(text=note) for note in notes)]
     return before + [
         e.model_copy(update={"seq": seq, "time": time.time()}) for seq, e in enumerate(more, cut + 1)
     ]

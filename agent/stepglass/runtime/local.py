@@ -228,6 +228,8 @@ class LocalConversation(Conversation):
                 run.emit(last)
             except Refused as error:
                 run.emit(ev.Ended(reason="failed", text=str(error)))
+            if traces := self._services.traces:
+                traces.send(self.id, self._log.events)
 
 
 def _explain(error: BaseException) -> str:

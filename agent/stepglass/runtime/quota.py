@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from stepglass.core.errors import Refused
+from stepglass.core.errors import OverQuota
 from stepglass.core.options import Guest
 from stepglass.core.settings import Settings
 from stepglass.core.store import DAY, Store, ledger
@@ -69,7 +69,7 @@ class Quota:
             runs, first = db.execute(recent.where(mine, ledger.c.runs > 0, ledger.c.time > now - HOUR)).one()
             if runs >= most:
                 wait = math.ceil((first + HOUR - now) / 60)
-                raise Refused(f"{who} reached the limit of {most} runs an hour. Please wait {wait} min.")
+                raise OverQuota(f"{who} reached the limit of {most} runs an hour. Please wait {wait} min.")
 
     def _check_tokens(self, db: sa.Connection, tokens: int) -> None:
         settings = self.settings
@@ -94,7 +94,7 @@ class Quota:
         )
         for who, amount, most in zip(whose, used, limits, strict=True):
             if (amount or 0) + more > most:
-                raise Refused(f"{who} budget for the day. {advice}")
+                raise OverQuota(f"{who} budget for the day. {advice}")
 
 
 def _lock_ledger(db: sa.Connection) -> None:

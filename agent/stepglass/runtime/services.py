@@ -1,6 +1,8 @@
 """What the conversations of one process share."""
 
+import os
 import threading
+from typing import TYPE_CHECKING
 
 from smolagents import MultiStepAgent
 
@@ -24,6 +26,9 @@ from stepglass.runtime.workers import WorkerPool
 from stepglass.sandbox.manager import SandboxManager
 from stepglass.teams.registry import Registry
 from stepglass_tools.net.network import check_guard
+
+if TYPE_CHECKING:
+    from stepglass.runtime.traces import TraceSender
 
 PRELOAD_AFTER_SECONDS = 3  # the first page and the first answer go before it
 
@@ -59,6 +64,7 @@ class Services:
         self.model_policy = ModelPolicy(settings, model.id if model else "", blueprint is not None)
         self.workers = WorkerPool(settings)
         self.disk = DiskShares(self.store, settings)
+        self.traces = _trace_sender()
 
     def quota(self, model: str, access: Access) -> Quota | None:
         own_key = self.model_policy.chosen(model, access).visitor
@@ -94,9 +100,21 @@ class Services:
         )
 
     def close(self) -> None:
+        if self.traces:
+            self.traces.close()
         self.registry.close()
         self.sandboxes.close()
         self.store.close()
+
+
+def _trace_sender() -> "TraceSender | None":
+    if not (os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
+        return None
+    if os.getenv("OTEL_TRACES_EXPORTER", "").strip().lower() == "none":
+        return None
+    from stepglass.runtime.traces import TraceSender
+
+    return TraceSender()
 
 
 def _blueprint(agent: AgentSource | Blueprint | None, settings: Settings) -> Blueprint | None:

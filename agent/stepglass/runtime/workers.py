@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from stepglass.core import machine
-from stepglass.core.errors import Refused
+from stepglass.core.errors import OverQuota
 from stepglass.core.options import Guest
 from stepglass.core.settings import Settings
 from stepglass.models.embedded.memory import free_memory
@@ -24,7 +24,7 @@ PATIENCE_SECONDS = 60  # before a run that waits in mid-step may be ended for it
 GAVE_WAY = "This run waited for a decision in the middle of a step, and its worker was needed. Continue it."
 
 
-class NoPlace(Refused):
+class NoPlace(OverQuota):
     pass
 
 

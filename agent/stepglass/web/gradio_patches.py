@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from fastapi.concurrency import run_in_threadpool
 from gradio import processing_utils
@@ -14,11 +13,9 @@ from gradio.state_holder import SessionState
 from stepglass.core.errors import Refused
 from stepglass.core.settings import Settings
 from stepglass.web.http.api import as_error
+from stepglass.web.programs.inline_files import download
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.folder import WorkFolder
-from stepglass_tools.base.stop import Stop
-from stepglass_tools.net.fetch import BadStatus, explained, read_capped
-from stepglass_tools.net.network import public_client, within
 
 
 def patch_gradio(settings: Settings) -> None:
@@ -40,18 +37,9 @@ def _skip_deep_links() -> None:
 def _cap_downloads(settings: Settings) -> None:
     """Gradio fetches a file that a caller gives by URL before any handler runs, whatever its size."""
 
-    def download(url: str, cache: str) -> str:
-        name = unquote(urlsplit(url).path)
+    def to_cache(url: str, cache: str) -> str:
         try:
-            with (
-                explained(url),
-                within(settings.fetch_seconds, Stop()),
-                public_client(settings.allow_hosts) as client,
-                client.stream("GET", url) as response,
-            ):
-                if not response.is_success:
-                    raise BadStatus(url, response.status_code)
-                content = read_capped(response, settings.fetch_mb)
+            name, content = download(url, settings)
         except ToolError as error:
             raise as_error(str(error)) from None
         Path(cache).mkdir(parents=True, exist_ok=True)
@@ -59,7 +47,7 @@ def _cap_downloads(settings: Settings) -> None:
         return str(folder.root / folder.add(name, content))
 
     async def capped(url: str, cache_dir: str) -> str:
-        return await run_in_threadpool(download, url, cache_dir)
+        return await run_in_threadpool(to_cache, url, cache_dir)
 
     # Setting a name that Gradio no longer calls would leave the download uncapped, without a word.
     caller = Block.async_move_resource_to_block_cache

@@ -72,10 +72,15 @@ def _launch(app: App, options: dict[str, Any]) -> tuple[Any, Any, str]:
     from stepglass.web.gradio_patches import patch_gradio
     from stepglass.web.http.routes import routes
     from stepglass.web.page.layout import STATIC, STYLES, build_page
+    from stepglass.web.programs.chat import file_routes
+    from stepglass.web.programs.mcp import serve_mcp_calls
+    from stepglass.web.programs.openai_api import openai_routes
+    from stepglass.web.programs.turns import Turns
 
     settings, policy = app.settings, AccessPolicy(app)
-    evaluations = Evaluations(policy)
-    own_routes = [*evaluation_routes(evaluations).routes, *routes(policy).routes]
+    evaluations, turns = Evaluations(policy), Turns(policy)
+    routers = evaluation_routes(evaluations), file_routes(turns), openai_routes(turns), routes(policy)
+    own_routes = [route for router in routers for route in router.routes]
     patch_gradio(settings)
     password = settings.password.get_secret_value() if settings.password else ""
     fonts = {
@@ -112,6 +117,9 @@ def _launch(app: App, options: dict[str, Any]) -> tuple[Any, Any, str]:
     }
     page = build_page(policy, partial(Evaluate, evaluations))
     try:
-        return page, page.launch(**usual | given | needed), policy.key
+        launched = page.launch(**usual | given | needed)
     except OSError:
         raise Refused("That port or address cannot be used. Choose another with --port.") from None
+    if page.mcp_server_obj:
+        serve_mcp_calls(page.mcp_server_obj, turns)
+    return page, launched, policy.key

@@ -32,7 +32,7 @@ def over_mcp(server, arguments, **headers):
             ClientSession(read, write) as session,
         ):
             await session.initialize()
-            [tool] = [tool for tool in (await session.list_tools()).tools if "upload" not in tool.name]
+            [tool] = [tool for tool in (await session.list_tools()).tools if tool.name.endswith("ask")]
             return (await session.call_tool(tool.name, arguments)).content[0].text
 
     with ThreadPoolExecutor() as pool:
@@ -45,10 +45,10 @@ def note(tmp_path):
     return path
 
 
-def test_ask_is_the_only_endpoint_and_takes_a_file(server, script, note):
+def test_ask_is_the_first_endpoint_and_takes_a_file(server, script, note):
     script.respond = lambda _: READ
     client = Client(server.url, verbose=False)
-    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/ask"]
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/ask", "/chat"]
     assert client.predict("Go.", handle_file(note), api_name="/ask") == "['kept']"
     assert "メモ.txt" in script.last_text()
     assert client.predict("Go.", api_name="/ask") == "[]"

@@ -185,7 +185,10 @@ def test_conversations_follow_the_account(page, signed_in):
 
 
 def test_sign_in_adds_nothing_to_the_api(server):
-    assert list(httpx.get(f"{server.url}gradio_api/info", timeout=60).json()["named_endpoints"]) == ["/ask"]
+    assert list(httpx.get(f"{server.url}gradio_api/info", timeout=60).json()["named_endpoints"]) == [
+        "/ask",
+        "/chat",
+    ]
     assert len(httpx.get(f"{server.url}gradio_api/mcp/schema", timeout=60).json()) == 1
 
 

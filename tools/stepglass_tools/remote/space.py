@@ -30,6 +30,7 @@ from stepglass_tools.remote.endpoint import Endpoint, endpoints_of
 from stepglass_tools.remote.hub import name_for
 from stepglass_tools.remote.job import SpaceJob
 from stepglass_tools.remote.loading import Loading
+from stepglass_tools.remote.peer import FILES_ID, answer_of
 from stepglass_tools.remote.results import result
 
 __all__ = ["Space", "name_for"]
@@ -111,9 +112,27 @@ class Space(Loading):
             functions[name] = function_of(
                 name, endpoint.parameters, endpoint.returns, endpoint.description, call
             )
+        ask, chat = endpoints.get("ask"), endpoints.get("chat")
+        if ask and chat and any(slot.props.get("elem_id") == FILES_ID for slot in chat.outputs):
+            del functions[identifier(f"{self.name}_ask")]
+            about = "Gives a task to another code agent. Returns text, a table, a picture, a file or a list."
+            name = identifier(self.name)
+            functions = {
+                name: function_of(name, ask.parameters, "Any", about, partial(self._ask_peer, chat))
+            } | functions
         return functions
 
+    def _ask_peer(self, chat: Endpoint, given: dict[str, Any]) -> Any:
+        files = {"files": [given["file"]]} if given.get("file") else {}
+        (text, values, _), outputs = self._run(chat, {"message": given["task"]} | files)
+        return answer_of(text, values or [], [str(file.get("mime_type")) for file in outputs[1] or ()])
+
     def _call(self, endpoint: Endpoint, given: dict[str, Any]) -> Any:
+        values = self._run(endpoint, given)[0]
+        return values[0] if len(values) == 1 else values or None
+
+    def _run(self, endpoint: Endpoint, given: dict[str, Any]) -> tuple[tuple[Any, ...], dict[int, Any]]:
+        """Its outputs as values, and as they came."""
         context = current()
         with self._lock:
             session = self._sessions.setdefault(context.folder.root, Session())
@@ -134,7 +153,7 @@ class Space(Loading):
             download = partial(self._download, client, [])
             slots = [(place, slot) for place, slot in enumerate(endpoint.outputs) if slot.api is not None]
             values = tuple(result(slot, outputs.get(place), download) for place, slot in slots)
-        return values[0] if len(values) == 1 else values or None
+        return values, outputs
 
     def _as_it_is_now(self, client: httpx.Client, endpoint: Endpoint) -> Endpoint:
         """Endpoints are called by number, and after an update the old number may be another's."""

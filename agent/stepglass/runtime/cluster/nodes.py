@@ -81,7 +81,9 @@ class Nodes:
                 kind = ray.remote(num_cpus=0, max_concurrency=CALLS_AT_ONCE, scheduling_strategy=here)(Node)
                 # As arguments: a runtime environment would show them in Ray's dashboard and logs.
                 keys = {
-                    name: value for name, value in os.environ.items() if PROVIDER_VARIABLE.fullmatch(name)
+                    name: value
+                    for name, value in os.environ.items()
+                    if PROVIDER_VARIABLE.fullmatch(name) or name.startswith("OTEL_")
                 }
                 actor = self._actors[node] = kind.remote(self._settings, keys)
                 threading.Thread(target=self._listen, args=(node, actor), name="node", daemon=True).start()

@@ -12,12 +12,15 @@ from stepglass.core.errors import Refused
 from stepglass.render.assets import asset
 from stepglass.runtime.conversation import check_message
 from stepglass.web.access.policy import AccessPolicy
-from stepglass.web.http.api import add_api, refusing, visitor_of
+from stepglass.web.http.api import refusing, visitor_of
 from stepglass.web.page import about
 from stepglass.web.page.choices import Choices
 from stepglass.web.page.event_options import LATEST, PRIVATE, SHOW, bare_html
 from stepglass.web.page.history import History
 from stepglass.web.page.workbench import Workbench
+from stepglass.web.programs.ask import add_ask
+from stepglass.web.programs.chat import add_chat
+from stepglass.web.programs.turns import Turns
 
 STATIC = Path(__file__).parent / "static"
 SCRIPT = (
@@ -41,7 +44,8 @@ CLICKS = """element.addEventListener("click", (event) => {
 def build_page(policy: AccessPolicy, add_tabs: Callable[[Choices], object]) -> gr.Blocks:
     settings = policy.app.settings
     with gr.Blocks(title="Stepglass", fill_height=True, fill_width=True, delete_cache=(600, 3600)) as page:
-        add_api(policy)
+        add_ask(policy)
+        add_chat(Turns(policy))
         current = gr.Textbox(visible=False)  # the open conversation's id
         with gr.Sidebar(open=False, width=270, elem_id="history"):
             history = History(policy, current)

@@ -1,0 +1,209 @@
+"""OpenAI's chat API, with each team as a model."""
+
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic import ValidationError
+
+from stepglass.core import events as ev
+from stepglass.core.errors import OverQuota, Refused
+from stepglass.core.options import Options
+from stepglass.runtime.conversation import Conversation
+from stepglass.web.access.visitor import Visitor
+from stepglass.web.programs.histories import Histories, Moment
+from stepglass.web.programs.inline_files import on_disk
+from stepglass.web.programs.openai_messages import ChatMessage, ChatRequest, content, digest, retold
+from stepglass.web.programs.turns import NoAnswer, Turn, Turns
+
+# Beside the key and the address, these tell apart the people behind one client.
+USER_HEADERS = ("authorization", "x-openwebui-user-id", "x-openwebui-chat-id")
+PIECE_CHARS = 8000
+
+
+def error_body(message: str, kind: str, code: str | None = None) -> dict[str, Any]:
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+def _failure(refusal: Refused) -> tuple[dict[str, Any], int]:
+    if isinstance(refusal, OverQuota):
+        return error_body(str(refusal), "rate_limit_error", "rate_limit_exceeded"), 429
+    if isinstance(refusal, NoAnswer):
+        return error_body(str(refusal), "server_error"), 500
+    return error_body(str(refusal), "invalid_request_error"), 400
+
+
+def openai_routes(turns: Turns) -> APIRouter:
+    router, app = APIRouter(prefix="/v1", include_in_schema=False), turns.app
+    teams = {Path(name).stem: name for name in reversed(app.registry.team_names)}
+    histories, started = Histories(app.store), int(time.time())
+
+    @router.get("/models")
+    def models() -> dict[str, Any]:
+        names = dict.fromkeys(Path(name).stem for name in app.registry.team_names)
+        listed = [
+            {"id": name, "object": "model", "created": started, "owned_by": "stepglass"} for name in names
+        ]
+        return {"object": "list", "data": listed}
+
+    @router.post("/chat/completions")
+    async def completions(request: Request) -> Response:
+        try:
+            asked = await run_in_threadpool(_parsed, await request.body())
+            if asked.model not in teams:
+                message = (
+                    f"There is no team {asked.model[:100]}. The models here are: {', '.join(sorted(teams))}."
+                )
+                return JSONResponse(error_body(message, "invalid_request_error", "model_not_found"), 404)
+            team = "" if teams[asked.model] == app.settings.team else teams[asked.model]
+            completion = ChatCompletion(turns, histories, asked, request)
+            await run_in_threadpool(completion.start, team)
+            if asked.stream:
+                headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+                return StreamingResponse(completion.stream(), media_type="text/event-stream", headers=headers)
+            return Response(json.dumps(await completion.whole()), media_type="application/json")
+        except Refused as refusal:
+            # OpenAI's clients would otherwise run a failed task twice more.
+            once = {"x-should-retry": "false"} if isinstance(refusal, NoAnswer) else None
+            return JSONResponse(*_failure(refusal), once)
+
+    return router
+
+
+def _parsed(body: bytes) -> ChatRequest:
+    try:
+        asked = ChatRequest.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(f"{'.'.join(map(str, first['loc'][:3])) or 'The request'}: {first['msg']}.") from None
+    if not asked.talk or asked.talk[-1].role != "user":
+        raise Refused("The last message must be the user's.")
+    return asked
+
+
+class ChatCompletion:
+    """One request, from finding its conversation to the reply."""
+
+    _turn: Turn
+
+    def __init__(self, turns: Turns, histories: Histories, asked: ChatRequest, request: Request) -> None:
+        self._turns, self._histories, self._asked, self._request = turns, histories, asked, request
+        self._visitor: Visitor = request.scope["visitor"]
+        named = (request.headers.get(name, "") for name in USER_HEADERS)
+        self._caller = [self._visitor.name, *named, asked.user or "", asked.safety_identifier or ""]
+        self._head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": asked.model,
+        }
+
+    def start(self, team: str) -> None:
+        *earlier, _ = self._asked.talk
+        if moment := earlier and self._histories.find(digest(self._caller, earlier)):
+            self._go_on(self._turns.app.open(moment.conversation), moment.seq, team)
+        else:
+            self._ask(self._asked.talk, (), lambda: self._new(earlier, team))
+
+    def _go_on(self, source: Conversation, seq: int, team: str) -> None:
+        """In that conversation or, where it has gone on since, as when a reply is made again, in a branch."""
+
+        def conversation_for() -> Conversation:
+            owner = self._turns.owner(self._visitor)
+            conversation = source if is_mine else self._turns.app.branch_after(source, seq, owner)
+            if conversation.options.team != team:
+                conversation.configure(conversation.options.model_copy(update={"team": team}))
+            return conversation
+
+        with self._histories.claiming(source, seq) as is_mine:
+            self._ask(self._asked.talk[-1:], source.feed.events[:seq], conversation_for)
+
+    def _ask(
+        self, new: list[ChatMessage], log: Sequence[ev.Event], conversation_for: Callable[[], Conversation]
+    ) -> None:
+        text, system = new[-1].text, self._asked.system
+        if system and not any(event.type == "message" and system in event.text for event in log):
+            text = f"{text}\n\nInstructions for this conversation:\n{system}"
+        with on_disk([file for one in new for file in one.files], self._turns.app.settings) as paths:
+            self._turn = self._turns.start(self._visitor, text, paths, conversation_for)
+
+    def _new(self, earlier: list[ChatMessage], team: str) -> Conversation:
+        app = self._turns.app
+        past = retold(earlier) if earlier else ""
+        if len(past) > app.settings.message_chars:
+            raise Refused(
+                f"The history has {len(past):,} characters, and the limit is {app.settings.message_chars:,}."
+            )
+        return app.create(self._turns.owner(self._visitor), Options(team=team), past)
+
+    def _content(self) -> str:
+        conversation, answer, root = (
+            self._turn.conversation,
+            self._turn.answer(),
+            str(self._request.base_url).rstrip("/"),
+        )
+        # A link is followed in a person's browser, and not by the caller.
+        text = content(
+            answer,
+            conversation.files,
+            lambda item: root + quote(self._turns.signer.file_path(conversation.id, item, "")),
+        )
+        talk = [*self._asked.talk, ChatMessage(role="assistant", content=text)]
+        with suppress(Refused):  # the answer matters more; the next turn then reads the history afresh
+            self._histories.remember(digest(self._caller, talk), Moment(conversation.id, answer.seq))
+        return text
+
+    def _usage(self) -> dict[str, int]:
+        total = self._turn.total()
+        return {
+            "prompt_tokens": total.input,
+            "completion_tokens": total.output,
+            "total_tokens": total.input + total.output,
+        }
+
+    async def whole(self) -> dict[str, Any]:
+        steps = ""
+        async with aclosing(self._turn.progress()) as progress:
+            async for piece in progress:
+                steps += piece
+                if await self._request.is_disconnected():
+                    raise NoAnswer("The caller has left.")
+        message = {
+            "role": "assistant",
+            "content": await run_in_threadpool(self._content),
+            "reasoning_content": steps,
+        }
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return self._head | {"object": "chat.completion", "choices": [choice], "usage": self._usage()}
+
+    async def stream(self) -> AsyncIterator[str]:
+        def event(**fields: Any) -> str:
+            return f"data: {json.dumps(self._head | {'object': 'chat.completion.chunk'} | fields)}\n\n"
+
+        def delta(finish: str | None = None, **fields: str) -> str:
+            return event(choices=[{"index": 0, "delta": fields, "finish_reason": finish}])
+
+        first = delta(role="assistant", content="")
+        async with aclosing(self._turn.progress()) as progress:
+            async for piece in progress:
+                yield first + (delta(reasoning_content=piece) if piece else ": working\n\n")
+                first = ""
+        try:
+            text = await run_in_threadpool(self._content)
+        except Refused as refusal:
+            yield f"data: {json.dumps(_failure(refusal)[0])}\n\n"
+            return
+        # In pieces, since some clients refuse a long line.
+        for start in range(0, len(text), PIECE_CHARS):
+            yield delta(content=text[start : start + PIECE_CHARS])
+        yield delta("stop")
+        if (self._asked.stream_options or {}).get("include_usage"):
+            yield event(choices=[], usage=self._usage())
+        yield "data: [DONE]\n\n"
