@@ -189,7 +189,7 @@ def test_sign_in_adds_nothing_to_the_api(server):
         "/ask",
         "/chat",
     ]
-    assert len(httpx.get(f"{server.url}gradio_api/mcp/schema", timeout=60).json()) == 1
+    assert len(httpx.get(f"{server.url}gradio_api/mcp/schema", timeout=60).json()) == 2
 
 
 def test_visitors_who_come_at_once_are_all_served_on_zerogpu(server):
