@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 
 from rich.console import Console
+from rich.live import Live
 from rich.syntax import Syntax
 from rich.text import Text
 
@@ -37,13 +38,17 @@ class TerminalView:
         self._margins: dict[int, str] = defaultdict(str)  # by span
         self._helpers: dict[str, int] = defaultdict(int)
         self._transcript = Transcript()
-        self._drafts: dict[int, str] = defaultdict(str)
+        self._draft = ""
+        self._live: Live | None = None
         self._open_line: int | None = None  # the span whose last line has no end yet
         self._status = ("", 0.0)
 
     def show(self, event: ev.Event) -> None:
         span, steps = event.span, self._transcript.steps
         self._transcript.add(event)
+        if self._live and not isinstance(event, ev.Delta):
+            self._live.stop()
+            self._live = None
         match event:
             case ev.AgentStarted(agent=agent):
                 if span:
@@ -52,12 +57,13 @@ class TerminalView:
                 self._line(event.seq, f"{agent} ({event.model}) {event.task}".strip(), "dim")
             case ev.StepStarted():
                 self._line(span, f"── {steps[event.seq].title} · {steps[event.seq].span.agent}", "bold cyan")
-            case ev.Delta(step=step) if not self._margins[span]:
-                self._stream(event, step)
+            case ev.Delta() if not self._margins[span] and self._console.is_interactive:
+                self._stream(event)
             case ev.Status(text=text) if text:
                 self._progress(event)
             case ev.Reply(thought=thought, code=code):
-                if thought and not self._drafts.pop(event.step, "").strip():
+                self._draft = ""
+                if code is not None:  # prose waits for the step's end, which says whether it is the answer
                     self._line(span, thought)
                 if code is not None and not steps[event.step].only_answers:
                     self._line(span, Syntax("", "python", theme="ansi_dark").highlight(inert(code)))
@@ -75,6 +81,8 @@ class TerminalView:
                     "magenta",
                 )
             case ev.StepEnded(failure=failure):
+                if (step := steps[event.step]).code is None and not step.only_answers:
+                    self._line(span, step.thought)
                 self._write(span, _log(event.tail))
                 if failure:
                     self._line(
@@ -83,7 +91,7 @@ class TerminalView:
                         "red",
                     )
                 self._line(span, event.notice, "yellow")
-                self._line(span, f"{event.seconds:.1f} s · {steps[event.step].total or Total()}", "dim")
+                self._line(span, f"{event.seconds:.1f} s · {step.total or Total()}", "dim")
             case ev.Notice(text=text):
                 self._line(span, text, "yellow")
             case ev.Compacted():
@@ -115,12 +123,24 @@ class TerminalView:
         else:
             self._line(span, f"{item.name}: {self._files.media.root / item.stored}", "blue")
 
-    def _stream(self, delta: ev.Delta, step: int) -> None:
-        """The thought as it comes; the code waits until it can be highlighted."""
-        before = self._drafts[step]
-        if delta.restart or not re.search("[`<]", before):
-            self._drafts[step] = "" if delta.restart else before + delta.text
-            self._write(delta.span, Text(inert(re.split("[`<]", delta.text)[0])))
+    def _stream(self, delta: ev.Delta) -> None:
+        """The reply shows as it comes and is then wiped, to be printed once as a step or as the answer."""
+        self._draft = "" if delta.restart else self._draft + delta.text
+        if not self._live:
+            self._end_line()
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._end_of_draft,
+                transient=True,
+                refresh_per_second=15,
+            )
+            self._live.start()
+
+    def _end_of_draft(self) -> Text:
+        """What has left the screen could not be wiped."""
+        width, height = self._console.size
+        lines = Text(inert(self._draft[-width * height :])).wrap(self._console, width)
+        return Text("\n").join(lines[-max(1, height - 2) :])
 
     def _progress(self, status: ev.Status) -> None:
         words, shown_at = re.sub(r"[\d.,]+", "", status.text), time.monotonic()

@@ -11,6 +11,7 @@ from stepglass.core.types import Failure, Text
 from stepglass.loop.output import shorten
 from stepglass.render import markup
 from stepglass.render.code import code_block, log
+from stepglass.render.drafts import Draft
 
 # (operation, slot, argument). Slots are the elements with a data-slot; "" is the timeline itself.
 Patch = tuple[str, str, Any]
@@ -46,6 +47,7 @@ class Timeline:
     def __init__(self, addresses: markup.Addresses) -> None:
         self._addresses = addresses
         self._transcript = Transcript()
+        self._drafts: dict[int, Draft] = {}  # by step, for the replies that may turn out to be the answer
 
     def skip(self, events: Iterable[ev.Event]) -> None:
         """Takes note of events that the page has drawn already."""
@@ -130,13 +132,16 @@ class Timeline:
         step = event.step
         match event:
             case ev.Delta(restart=True):
+                self._drafts.pop(step, None)
                 yield "set", f"{step}.draft", ""
                 yield "set", f"{step}.reasoning", ""
             case ev.Delta(text=text, reasoning=reasoning):
                 if reasoning:
                     yield "text", f"{step}.reasoning", reasoning
-                if text:
+                if text and (nested or self._transcript.steps[step].started.kind == "plan"):
                     yield "text", f"{step}.draft", text
+                elif text:
+                    yield from self._drafts.setdefault(step, Draft(step, self._prose)).patches(text)
             case ev.Status(text=text, until=until):
                 yield "status", f"{step}.status", [text, until and until - event.time]
             case ev.Spent():
@@ -144,10 +149,10 @@ class Timeline:
                 yield "fact", "spent", {"total": str(self._transcript.total), "agents": agents}
             case ev.Reply(thought=thought, code=code):
                 edit = "" if nested else _button("edit", "Edit", step)
-                said = markup.text(Text(thought, "markdown"), self._addresses) if thought else ""
+                self._drafts.pop(step, None)
                 yield "set", f"{step}.draft", ""
                 yield "set", f"{step}.reasoning", escape(event.reasoning)
-                yield "set", f"{step}.thought", said
+                yield "set", f"{step}.thought", self._prose(thought)
                 if code is not None:
                     yield "set", f"{step}.source", code_block(code, buttons=edit)
                 if event.by_user:
@@ -195,6 +200,9 @@ class Timeline:
                 yield "add", f"{step}.shown", _note(text, "warning")
             case ev.StepEnded():
                 yield from self._end_step(event, nested)
+
+    def _prose(self, text: str) -> str:
+        return markup.text(Text(text, "markdown"), self._addresses) if text else ""
 
     def _end_step(self, event: ev.StepEnded, nested: bool) -> Iterator[Patch]:
         step, failure = event.step, event.failure
