@@ -5,15 +5,12 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from stepglass.core.errors import Refused
 from stepglass.core.settings import load_settings
 from stepglass.loop.custom.blueprint import AgentSource, Blueprint, executor_note, family
 from stepglass.loop.custom.loading import Launched, is_loading
 from stepglass.runtime.app import App
 from stepglass.web.server import serving, wait_until_ended
-
-NOT_MOUNTED = (
-    "Stepglass needs a server of its own, for its guard and its routes. Call `launch()` on this app."
-)
 
 
 class GradioUI:
@@ -26,9 +23,16 @@ class GradioUI:
 
     def launch(self, share: bool | None = None, **options: Any) -> tuple[Any, str, str | None]:
         """Takes the arguments of Gradio's launch, and blocks unless `prevent_thread_lock` is set."""
+        if type(self).create_app is not GradioUI.create_app:
+            raise Refused(f"{type(self).__name__}.create_app would not be used: Stepglass has its own page.")
+        options["debug"] = options.get("debug") or not options.get("prevent_thread_lock")
+        return self._launch(share, **options)
+
+    def _launch(self, share: bool | None = None, **options: Any) -> tuple[Any, str, str | None]:
         if is_loading.get():
             raise Launched(self)
-        blocks = options.pop("debug", False) | (not options.pop("prevent_thread_lock", False))
+        returns = options.pop("prevent_thread_lock", False) or hasattr(sys, "ps1")  # a notebook, or a prompt
+        blocks = options.pop("debug", False) or not returns
         if host := options.pop("server_name", None):
             os.environ["GRADIO_SERVER_NAME"] = host  # where the settings see whether the app is public
         settings = load_settings(share=share)
@@ -46,9 +50,6 @@ class GradioUI:
 
     def create_app(self) -> Any:
         """A gr.Blocks whose launch() and close() are these. The page is built then, for the address given."""
-        import gradio as gr
+        from stepglass.web.launcher import Launcher
 
-        with gr.Blocks(analytics_enabled=False) as app:
-            gr.Markdown(NOT_MOUNTED)
-        vars(app).update(launch=self.launch, close=self.close)
-        return app
+        return Launcher(self._launch, self.close)

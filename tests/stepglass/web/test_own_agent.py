@@ -7,6 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from stepglass import GradioUI
+from stepglass.core.errors import Refused
 from tests.serving import SOURCES, Server, send, visit
 from tests.stepglass.loop.custom.conftest import PROGRAMS, tagged
 from tests.talk import whole
@@ -43,7 +45,7 @@ def test_the_first_agent_through_stop_and_a_restart(browser, model, tmp_path):
 PROGRAM = """
 import smolagents, stepglass, time
 ui = stepglass.GradioUI(lambda: smolagents.CodeAgent([], smolagents.Model()), "uploads")
-app = ui.create_app()
+app = ui.create_app().queue()
 _, url, shared = app.launch(auth=("ada", "pass"), head="<meta name=mine>", prevent_thread_lock=True)
 assert shared is None
 time.sleep(60)
@@ -58,3 +60,25 @@ def test_launch_takes_gradio_s_arguments_and_shares_nothing(model, tmp_path):
         client.post("login", data={"username": "ada", "password": "pass"}).raise_for_status()
         assert "name=mine" in client.get("config").text
         assert client.get("config", headers={"host": "elsewhere.example"}).is_client_error
+
+
+def test_what_would_give_an_empty_page_is_refused():
+    import fastapi
+    import gradio as gr
+
+    class Mine(GradioUI):
+        def create_app(self): ...
+
+    def add_to(app):
+        with app:
+            gr.Markdown("Mine")
+
+    for use in (
+        lambda app: gr.mount_gradio_app(fastapi.FastAPI(), app, "/chat"),
+        lambda app: gr.TabbedInterface([app]),
+        add_to,
+    ):
+        with pytest.raises(Refused, match="Call launch"):
+            use(GradioUI(None).create_app())
+    with pytest.raises(Refused, match="would not be used"):
+        Mine(None).launch()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import Any, TypeAlias
 
-from smolagents import MultiStepAgent
+from smolagents import Model, MultiStepAgent, Tool
 from smolagents.local_python_executor import LocalPythonExecutor
 from smolagents.memory import CallbackRegistry
 
@@ -24,7 +24,7 @@ class Blueprint:
 
     def copy(self) -> MultiStepAgent:
         agent: Any = self._source
-        if not isinstance(agent, MultiStepAgent) and callable(agent):
+        if callable(agent) and not isinstance(agent, MultiStepAgent | Model | Tool):
             try:
                 agent = agent()
             except Exception as error:

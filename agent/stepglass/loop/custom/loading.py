@@ -77,7 +77,7 @@ def _as_a_script(path: Path) -> Iterator[None]:
             import gradio  # only then, since it takes seconds
 
             _replace(stack, gradio.Blocks, "launch", _launch)
-        _replace(stack, smolagents.GradioUI, "create_app", lambda ui: ui)
+        _replace(stack, smolagents.GradioUI, "create_app", _unbuilt)
         yield
 
 
@@ -88,3 +88,8 @@ def _replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
 
 def _launch(ui: Any, *args: Any, **kwargs: Any) -> NoReturn:
     raise Launched(ui)
+
+
+def _unbuilt(ui: Any) -> Any:
+    ui.queue = lambda *args, **kwargs: ui
+    return ui
