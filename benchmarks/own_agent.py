@@ -34,7 +34,7 @@ ROWS = (
 
 def main() -> None:
     heading("", "Stock", "Stepglass", "Ratio", "Goal", "Met")
-    for kind in ("OpenAIModel", "LiteLLMModel"):
+    for kind in ("OpenAIModel", "InferenceClientModel", "LiteLLMModel"):
         with (
             Scripted(respond=respond) as model,
             serving(model, stock=kind) as stock,

@@ -7,6 +7,9 @@ import smolagents
 
 if __name__ == "__main__":
     ui, kind, id, endpoint = sys.argv[1:]
-    model = getattr(smolagents, kind)(model_id=id, api_base=endpoint, api_key="key")
+    place = {"model_id": id, "api_base": endpoint}
+    if kind == "InferenceClientModel":
+        place = {"model_id": endpoint}
+    model = getattr(smolagents, kind)(**place, api_key="key")
     agent = smolagents.CodeAgent(tools=[], model=model, stream_outputs=True, max_steps=200)
     import_module(ui).GradioUI(agent, reset_agent_memory=True).create_app().launch()

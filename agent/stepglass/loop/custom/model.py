@@ -6,7 +6,7 @@ from typing import Any
 import smolagents
 from smolagents.models import ChatMessageStreamDelta, remove_content_after_stop_sequences
 
-from stepglass.loop.custom.fast_streams import skip_message_walk, stream_of
+from stepglass.loop.custom.fast_streams import stream_of, take_short_cuts
 from stepglass.loop.span import OpenStep
 from stepglass.models.adapter import SmolagentsModelAdapter
 from stepglass.models.contract import ChatTurn, ModelError, Request
@@ -65,7 +65,7 @@ class _Call(SmolagentsModelAdapter):
         self._got: list[Any] = []
 
     def _pieces(self, request: Request) -> Iterator[Any]:
-        skip_message_walk()  # this runs on the request's own thread
+        take_short_cuts()  # this runs on the request's own thread
         got = self._got = []
         if self._streams:
             try:

@@ -9,6 +9,7 @@ from smolagents import (
     ChatMessage,
     CodeAgent,
     FinalAnswerTool,
+    InferenceClientModel,
     LiteLLMModel,
     Model,
     OpenAIModel,
@@ -232,7 +233,9 @@ def test_a_memory_that_the_program_has_filled_is_kept(app_of, model, theirs):
     assert whole(model.requests[-1]).count("Call me Ada.") == len(agent.memory.steps) == 1
 
 
-@pytest.mark.parametrize("kind", [OpenAIModel, pytest.param(LiteLLMModel, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kind", [OpenAIModel, InferenceClientModel, pytest.param(LiteLLMModel, marks=pytest.mark.slow)]
+)
 def test_a_stream_gives_its_usage_and_an_error_in_it_is_tried_again(app_of, model, kind, monkeypatch):
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     usage = {"prompt_tokens": 11, "completion_tokens": 7}
@@ -240,9 +243,20 @@ def test_a_stream_gives_its_usage_and_an_error_in_it_is_tried_again(app_of, mode
         Say(tagged("final_answer('half')"), error={"message": "Overloaded", "code": 503}),
         Say(tagged("final_answer('全部')"), usage=usage),
     )
-    events = ask(app_of(CodeAgent([], kind("openai/x", api_base=model.url, api_key="k"))).create("local"))
+    place = {"model_id": "openai/x", "api_base": model.url}
+    theirs = kind(**{"model_id": model.url} if kind is InferenceClientModel else place, api_key="k")
+    events = ask(app_of(CodeAgent([], theirs)).create("local"))
     assert events[-1].text == "全部"
     assert (of(events, "usage")[-1].input, of(events, "usage")[-1].output) == (11, 7)
+
+
+def test_the_hub_s_client_keeps_its_connection_and_no_responses(app_of, model, monkeypatch):
+    accepted, accept = [], model.get_request
+    monkeypatch.setattr(model, "get_request", lambda: accepted.append(1) or accept())
+    model.say(tagged("x = 1"), tagged("x += 1"), tagged("final_answer(x)"))
+    theirs = InferenceClientModel(model.url, token="hf_key")
+    assert ask(app_of(CodeAgent([], theirs)).create("local"))[-1].text == "2"
+    assert len(accepted) == 1 and not theirs.client.exit_stack._exit_callbacks
 
 
 def test_reset_agent_memory(app_of, model, theirs):
