@@ -46,6 +46,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     spaces: str = ""
     tools: Path | None = None
     packages: str = ""
+    packages_mb: PositiveInt = 4096
     course_url: str = "https://agents-course-unit4-scoring.hf.space"
 
     data: Path = Field(default_factory=lambda: user_data_path("stepglass"))
@@ -103,6 +104,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
             "step_seconds": PRIVATE_STEP_SECONDS,
             "memory_mb": max(self.memory_mb, machine.memory_mb() // 2),
             "disk_mb": max(self.disk_mb, disk),
+            "packages_mb": max(self.packages_mb, disk // 2),
             "upload_mb": max(self.upload_mb, disk // 2),  # it is kept twice: as it came, and to work on
         }
 

@@ -8,7 +8,8 @@ from packaging.requirements import Requirement
 from stepglass.core import events as ev
 from stepglass.core.settings import listed
 from stepglass.loop.span import OpenStep
-from stepglass.sandbox.packages import PackageCache, requirement
+from stepglass.sandbox.packages.cache import PackageCache
+from stepglass.sandbox.packages.resolving import requirement
 from stepglass_tools.base.context import current
 from stepglass_tools.base.errors import ToolError
 
@@ -19,14 +20,16 @@ def install(step: OpenStep, *packages: object) -> str:
     site = step.span.run.sandboxes.packages
     if not site:
         raise ToolError("This app has no folder for packages. The owner can set STEPGLASS_PACKAGE_CACHE.")
-    cache, wanted = PackageCache(site), [requirement(text) for text in packages]
-    new = [_allowed(step, one) for one in wanted if cache.missing([one])]
+    cache = PackageCache(site, step.span.run.settings.packages_mb)
+    wanted = [requirement(text) for text in packages]
+    new = [_allowed(step, one) for one in wanted if not cache.has(one)]
     if not new:
         return f"Already there: {', '.join(f'{one.name} {cache.version(one.name)}' for one in wanted)}."
     step.status(f"Installing {', '.join(one.name for one in new)}")
     added = cache.add(new, current().stop)
     step.status("")
-    cache.missing(wanted)  # raises where the owner's version is not the one that was asked for
+    for one in wanted:
+        cache.has(one)  # raises where the owner's version is not the one that was asked for
     return f"Installed {', '.join(added or [one.name for one in new])}."
 
 

@@ -19,7 +19,7 @@ from stepglass.core.settings import load_settings
 from stepglass.loop.calls import ToolDispatcher
 from stepglass.runtime.app import LOCAL, App
 from stepglass.runtime.local import LocalConversation
-from stepglass.sandbox.packages import requirement
+from stepglass.sandbox.packages.resolving import requirement
 from stepglass.sandbox.show import shown
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.errors import ToolError

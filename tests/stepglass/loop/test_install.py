@@ -33,16 +33,17 @@ class Index(SimpleHTTPRequestHandler):
         self.server.asked.append(self.path)
 
 
-def add_wheel(root, name, files, needs=()):
-    info = f"{name}-1.0.dist-info"
+def add_wheel(root, name, files, needs=(), version="1.0"):
+    info = f"{name}-{version}.dist-info"
     files = files | {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         + "".join(f"Requires-Dist: {one}\n" for one in needs),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/RECORD": "",
     }
-    (root / name).mkdir()
-    with zipfile.ZipFile(root / name / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
+    (root / name).mkdir(exist_ok=True)
+    path = root / name / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
         for file, text in files.items():
             wheel.writestr(file, text)
 
@@ -57,6 +58,11 @@ def index(tmp_path_factory):
         add_wheel(root, "tree", tree | {"tabulate.py": "mine = 1"}, ["leaf>=1", "numpy", 'no; extra == "x"'])
         add_wheel(root, "leaf", {"leaf.py": "class Leaf:\n    size = 7"})
         add_wheel(root, "old", {"old.py": ""}, ["numpy<1"])
+        add_wheel(root, "picky", {"picky.py": ""}, ["numpy<1", "leaf"], version="2.0")
+        add_wheel(root, "picky", {"picky.py": ""}, ['part<2; extra == "all"'])
+        add_wheel(root, "part", {"part.py": "number = 1"})
+        add_wheel(root, "part", {"part.py": "number = 2"}, version="2.0")
+        add_wheel(root, "heavy", {"heavy.py": " " * 3_000_000})
         add_wheel(root, "linked", {"linked.py": ""}, [f"source @ {server.url}/source/source-1.0.tar.gz"])
         (root / "source").mkdir()
         with tarfile.open(root / "source/source-1.0.tar.gz", "w:gz") as archive:
@@ -145,6 +151,22 @@ def test_what_needs_building_or_replacing_leaves_nothing(chat_with, index, sandb
     assert why in refusal(cell(chat_with(packages=name), f"install({name!r})"))
     assert not index.mark.exists() and not list(sandboxes.packages.glob(f"{name}*"))
     assert not any(path.endswith(".tar.gz") for path in index.asked)
+
+
+@pytest.mark.slow
+def test_older_versions_are_taken_where_the_newest_do_not_fit(chat_with, index):
+    events = cell(
+        chat_with(packages="part, picky[all]"), "install('part', 'picky[all]')\nimport part\npart.number"
+    )
+    assert printed(events) == "Installed part 1.0, picky 1.0.\n1\n"
+    assert not any("leaf" in path for path in index.asked)
+
+
+def test_the_cache_is_bounded_by_what_a_wheel_unpacks_to(chat_with, sandboxes):
+    assert "STEPGLASS_PACKAGES_MB" in refusal(
+        cell(chat_with(packages="heavy", packages_mb=2), "install('heavy')")
+    )
+    assert not list(sandboxes.packages.parent.rglob("heavy*"))
 
 
 @pytest.mark.slow
