@@ -108,7 +108,7 @@ def _show(record: EvaluationRecord) -> None:
     ]
     _table(
         ["", ""],
-        [*groups, ["EvaluationRunner", summary.title(record)], *summary.figures(record, results).items()],
+        [*groups, ["Run", summary.title(record)], *summary.figures(record, results).items()],
     )
     print(f"The report is {path}")
 

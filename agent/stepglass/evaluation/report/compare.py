@@ -36,7 +36,7 @@ def compare(a: EvaluationRecord, b: EvaluationRecord) -> Comparison:
     counts = ", ".join(f"{change}: {count}" for change, count in Counter(row[1] for row in rows).items())
     left, right = figures(a, first), figures(b, second)
     both = [[name, left.get(name, ""), right.get(name, "")] for name in left | right]
-    return Comparison(f"From A to B, {counts}.", [["EvaluationRunner", title(a), title(b)], *both], rows)
+    return Comparison(f"From A to B, {counts}.", [["Run", title(a), title(b)], *both], rows)
 
 
 def _paired(

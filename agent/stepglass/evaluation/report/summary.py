@@ -11,7 +11,7 @@ from stepglass.evaluation.results import QuestionResult
 from stepglass_tools.base.text import one_line
 
 Row = list[str]
-QUESTION_COLUMNS = ["Task", "QuestionResult", "Answer", "Truth", "Steps", "Time", "Notes"]
+QUESTION_COLUMNS = ["Task", "Result", "Answer", "Truth", "Steps", "Time", "Notes"]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def figures(record: EvaluationRecord, results: Sequence[QuestionResult]) -> dict
             "By the course's stricter rule": share(strict, whole.known),
         }
     others = Counter(result.status for result in results if result.answer is None)
-    found["HttpRefusal"] = "; ".join(
+    found["Answered"] = "; ".join(
         [f"{whole.answered} of {whole.size}", *(f"{status}: {count}" for status, count in others.items())]
     )
     if record.manifest.repeat > 1:
