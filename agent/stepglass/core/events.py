@@ -61,6 +61,15 @@ class Message(Base):
     type: Literal["message"] = "message"
     text: str
     files: tuple[Attachment, ...] = ()
+    replaces: tuple[int, ...] = ()  # the seqs of Steered events that the last run ended without
+
+
+class Steered(Base):
+    """A message sent in mid-run. The model gets it before its next step."""
+
+    type: Literal["steered"] = "steered"
+    text: str
+    files: tuple[Attachment, ...] = ()
 
 
 class Resumed(Base):
@@ -183,10 +192,10 @@ class Checkpointed(InStep):
 
 
 class Branched(Base):
-    """What came before is a copy of another conversation, up to one of its steps."""
+    """What came before is a copy of another conversation, up to one of its steps or messages."""
 
     type: Literal["branched"] = "branched"
-    number: int
+    number: int  # of the step; 0 for a cell or a message
     is_cell: bool
 
 
@@ -269,6 +278,7 @@ RunEnd = Answer | Ended
 
 Event = Annotated[
     Message
+    | Steered
     | Resumed
     | AgentStarted
     | StepStarted

@@ -16,6 +16,11 @@ def is_running(events: Sequence[Event], before: bool = False) -> bool:
     return before
 
 
+def is_complete(last: Event) -> bool:
+    """Whether a run that ends so has done its work."""
+    return last.type == "answer" or (last.type == "ended" and last.reason == "done")
+
+
 def last_transfer(events: Sequence[Event]) -> str | None:
     return next((event.to for event in reversed(events) if isinstance(event, ev.Transfer)), None)
 
@@ -55,7 +60,7 @@ def saved_steps(log: Sequence[Event]) -> list[SavedStep]:
     checkpoints = {event.step: event for event in history.events if event.type == "checkpoint"}
     steps, messages, cells = [], 0, 0
     for entry in history.transcript.entries:
-        if isinstance(entry, ev.Message):
+        if isinstance(entry, ev.Message) and log[entry.seq - 1].type == "message":  # and not steered
             messages += 1
         elif isinstance(entry, StepRecord) and entry.ended and entry.ended.variables is not None:
             title = f"step {entry.started.number} of message {messages}"
@@ -78,7 +83,7 @@ def open_branch(events: Sequence[Event]) -> ev.Branched | None:
 def media_of(events: Iterable[Event]) -> Iterator[ev.Media]:
     for event in events:
         match event:
-            case ev.Message(files=files):
+            case ev.Message(files=files) | ev.Steered(files=files):
                 yield from (item for file in files for item in (file.original, file.picture) if item)
             case ev.Shown(item=ev.Media() as item):
                 yield item

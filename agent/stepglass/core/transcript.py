@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from stepglass.core import events as ev
+from stepglass.core.steering import Steering, as_message
 
 TITLES = {"code": "Step {number}", "plan": "Plan", "last": "Step limit reached", "cell": "Your cell"}
 
@@ -96,16 +97,27 @@ class Transcript:
         self.steps: dict[int, StepRecord] = {}
         self.total = Total()
         self.by_agent: dict[str, Total] = defaultdict(Total)
+        self.steering = Steering()
         self.in_cell = False  # the latest run is a cell of the user's
         for event in events:
             self.add(event)
 
     def add(self, event: ev.Event) -> None:
         # By type name, which is several times faster than isinstance on pydantic's classes.
+        if not (event.type == "step_started" and self.spans[event.span].span):  # a helper hears no user
+            self.steering.add(event)
         match event.type:
             case "message":
                 self.in_cell = False
+                if event.replaces:
+                    self.entries = [
+                        one
+                        for one in self.entries
+                        if isinstance(one, StepRecord) or one.seq not in event.replaces
+                    ]
                 self.entries.append(event)
+            case "steered":
+                self.entries.append(as_message(event).model_copy(update={"seq": event.seq}))
             case "resumed":
                 self.in_cell = event.why == "cell"
             case "agent_started":

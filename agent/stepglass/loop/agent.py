@@ -177,7 +177,7 @@ class BundledAgent(CodeAgent):
         return Compactor(step, self._history, self._prompt, self._turns).think(prefill)
 
     def _turns(self, history: Sequence[ev.Event]) -> list[ChatTurn]:
-        return self._opening + memory(history, self._history.transcript.steps, self._prompt, self._pictures)
+        return self._opening + memory(history, self._history.transcript, self._prompt, self._pictures)
 
     def _is_answer(self, prose: str) -> bool:
         if self._reminded or self._only_talks:

@@ -107,7 +107,7 @@ def compact(
         return None
 
     task, recent = current_task(history), len(history) - DIGEST_EVENTS
-    telling = [e for n, e in enumerate(history) if n >= recent or e.type in ("message", "answer")]
+    telling = [e for n, e in enumerate(history) if n >= recent or e.type in ("message", "steered", "answer")]
     newest_first = projections.variables(history)[::-1]
     known = ", ".join(f"{v.name} ({v.type}, {v.size})" for v in newest_first)
     if len(known) > min(VARIABLES_CHARS, room):
@@ -147,7 +147,7 @@ def _digest(old: Sequence[Event], budget: int) -> str:
     talk, work = [], []
     for event in old:
         match event:
-            case ev.Message(text=text, files=files):
+            case ev.Message(text=text, files=files) | ev.Steered(text=text, files=files):
                 names = "".join(f" [{file.name}]" for file in files)
                 talk.append((event.seq, f"User: {one_line(text, 400)}{names}"))
             case ev.Answer(text=text):

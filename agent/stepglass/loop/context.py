@@ -2,18 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from stepglass.core import events as ev
 from stepglass.core.events import Event
-from stepglass.core.transcript import StepRecord
+from stepglass.core.transcript import Transcript
 from stepglass.loop.pictures import Pictures
 from stepglass.loop.prompt import Prompt
 from stepglass.models.contract import ChatTurn
 
-Steps = Mapping[int, StepRecord]
 MOST_FIGURES = 4
 FIGURE_REPLIES = 2  # a figure costs its tokens at each call, so it is shown for only this many
 
@@ -23,9 +22,11 @@ def fenced(code: str, language: str = "python") -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
-def memory(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pictures) -> list[ChatTurn]:
+def memory(
+    history: Sequence[Event], transcript: Transcript, prompt: Prompt, pictures: Pictures
+) -> list[ChatTurn]:
     """Turns that alternate, since some providers insist on it."""
-    said = list(_turns(history, steps, prompt, pictures))
+    said = list(_turns(history, transcript, prompt, pictures))
     turns: list[ChatTurn] = []
     for turn in said:
         if not turn.text and not turn.pictures:
@@ -38,11 +39,20 @@ def memory(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pic
     return turns
 
 
-def _turns(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pictures) -> Iterator[ChatTurn]:
+def steering_text(said: ev.Steered, prompt: Prompt) -> str:
+    return f"{prompt.say('steered')}\n{prompt.say('task', text=said.text, files=said.files)}"
+
+
+def _turns(
+    history: Sequence[Event], transcript: Transcript, prompt: Prompt, pictures: Pictures
+) -> Iterator[ChatTurn]:
+    steps, steering = transcript.steps, transcript.steering
     compacted = next((e for e in reversed(history) if isinstance(e, ev.Compacted)), None)
     if compacted:
         task = current_task(history)
         kept = [task] if task and task.seq < compacted.upto else []
+        if kept:  # and what the user has added to it
+            kept += [e for e in history if e.seq in steering.heard and kept[0].seq < e.seq < compacted.upto]
         yield ChatTurn("user", compacted.summary)
         history = kept + list(history[bisect_left(history, compacted.upto, key=attrgetter("seq")) :])
     run_start = next((e.seq for e in reversed(history) if e.type in ("message", "resumed")), 0)
@@ -51,8 +61,12 @@ def _turns(history: Sequence[Event], steps: Steps, prompt: Prompt, pictures: Pic
     for event in history:
         if event.seq == drawn_at:
             yield ChatTurn("user", "", pictures.drawn(figures))
+        for said in steering.heard.get(event.seq, ()):
+            yield ChatTurn("user", steering_text(said, prompt), pictures.attached(said.files))
         match event:
             case ev.Message(text=text, files=files):
+                if event.seq in steering.after_stop:
+                    yield ChatTurn("user", prompt.say("cancelled"))
                 yield ChatTurn("user", prompt.say("task", text=text, files=files), pictures.attached(files))
                 planned = False
             case ev.AgentStarted(task=text) if text:

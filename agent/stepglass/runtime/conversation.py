@@ -42,6 +42,9 @@ class Conversation(Protocol):
     def run_cell(self, code: str, access: Access = NO_ACCESS) -> int:
         """Runs the user's own code, and calls no model."""
 
+    def steer(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        """Like `ask`. But while a run is on, the model gets it before its next step."""
+
     def stop(self, shutting_down: bool = False) -> None: ...
 
     @property

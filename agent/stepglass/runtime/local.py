@@ -15,6 +15,8 @@ from stepglass.core.files import Files
 from stepglass.core.log import Log
 from stepglass.core.options import Access, Guest, Options
 from stepglass.core.redaction import without_secrets
+from stepglass.core.steering import as_message
+from stepglass.core.transcript import Transcript
 from stepglass.loop.agent import OutOfSteps
 from stepglass.loop.run import Run
 from stepglass.models.choose import open_model
@@ -36,6 +38,7 @@ CUT_OFF = "This run was cut off when its server stopped. Files keep what its las
 SHUT_DOWN = "The server was stopped during this run."
 MOVED = "The machine that ran this was lost. The run goes on from its last saved step."
 SETTLE_SECONDS = 0.5  # that a run's end waits for its last checkpoint, and for the cost of stopped calls
+MOST_WAITING = 10
 Work = Callable[[TeamRunner, str], ev.RunEnd]
 
 
@@ -80,19 +83,43 @@ class LocalConversation(Conversation):
                 self._log.add(ev.Ended(reason="interrupted", text=CUT_OFF))
 
     def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        self._check(text, files)
+        return self._start(
+            lambda: ev.Message(text=text, files=self._attach(files)), TeamRunner.answer, access
+        )
+
+    def steer(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        with self._lock:  # so the run cannot end meanwhile
+            if not (run := self._run):
+                return self.ask(text, files, access)
+            self._check(text, files)
+            if len(self._waiting()) >= MOST_WAITING:
+                raise Refused(
+                    f"{MOST_WAITING} messages are waiting already. Wait for the next step, or Stop."
+                )
+            try:
+                return run.emit(ev.Steered(text=text, files=self._attach(files))).seq - 1
+            except OSError as error:
+                raise Refused(_explain(error)) from None
+            finally:
+                self._sandbox.folder_changed()
+
+    def _check(self, text: str, files: Sequence[Path]) -> None:
         check_message(text, files, self._services.settings.message_chars, self._services.settings.upload_mb)
 
-        def message() -> ev.Message:
-            attached = [self.files.attach(path, self._services.sandboxes.isolate) for path in files]
-            return ev.Message(text=text, files=tuple(attached))
+    def _attach(self, files: Sequence[Path]) -> tuple[ev.Attachment, ...]:
+        return tuple(self.files.attach(path, self._services.sandboxes.isolate) for path in files)
 
-        return self._start(message, TeamRunner.answer, access)
+    def _waiting(self) -> list[ev.Steered]:
+        events = self._log.events[:]
+        return Transcript(events).steering.waiting if any(e.type == "steered" for e in events) else []
 
     def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
         branch = projections.open_branch(self._log.events)
         if branch and branch.is_cell and code is not None:
             return self.run_cell(code, access)
-        why = ev.Resumed(why="continue" if code is None else "edit")
+        at_message = branch and not (branch.number or branch.is_cell)
+        why = ev.Resumed(why="continue" if code is None and not at_message else "edit")
         work = partial(TeamRunner.answer, first_code=code, first_number=(branch and branch.number) or 1)
         return self._start(lambda: why, work, access)
 
@@ -166,7 +193,7 @@ class LocalConversation(Conversation):
                 self._sandbox.folder_changed()
                 after = self._log.add(opening()).seq - 1
                 self.used = time.monotonic()
-                job = partial(runner.run.context.copy().run, self._work, work, runner, lease)
+                job = partial(runner.run.context.copy().run, self._work, work, runner, lease, access)
                 threading.Thread(target=job, name="run", daemon=True).start()
         except BaseException as error:
             self._run = None
@@ -210,7 +237,7 @@ class LocalConversation(Conversation):
             return CustomRunner(*parts, own=self._own_agent, forgets=blueprint.forgets)
         return TeamRunner(*parts)
 
-    def _work(self, work: Work, runner: TeamRunner, lease: Lease) -> None:
+    def _work(self, work: Work, runner: TeamRunner, lease: Lease, access: Access) -> None:
         run = runner.run
         try:
             last = work(runner, runner.team.active_agent(projections.last_transfer(self._log.events)))
@@ -222,14 +249,26 @@ class LocalConversation(Conversation):
             )
         self._sandbox.settle(SETTLE_SECONDS)
         run.budget.await_settled(SETTLE_SECONDS)
-        with self._lock, lease.returning():
-            self._run, self.used = None, time.monotonic()
-            try:
-                run.emit(last)
-            except Refused as error:
-                run.emit(ev.Ended(reason="failed", text=str(error)))
+        with self._lock:
+            with lease.returning():
+                self._run, self.used = None, time.monotonic()
+                try:
+                    run.emit(last)
+                except Refused as error:
+                    last = run.emit(ev.Ended(reason="failed", text=str(error)))
             if traces := self._services.traces:
                 traces.send(self.id, self._log.events)
+            if projections.is_complete(last) and not (run.stop.is_set() or self._retired):
+                self._ask_what_waits(access)
+
+    def _ask_what_waits(self, access: Access) -> None:
+        """Messages that came during the last step begin the next run."""
+        if waiting := self._waiting():
+            message = as_message(*waiting).model_copy(update={"replaces": tuple(one.seq for one in waiting)})
+            try:
+                self._launch(lambda: message, TeamRunner.answer, access)
+            except Refused as refusal:
+                self._log.add(ev.Ended(reason="failed", text=str(refusal)))
 
 
 def _explain(error: BaseException) -> str:

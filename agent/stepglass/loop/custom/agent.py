@@ -171,7 +171,9 @@ class CustomAgent:
     def _begin(self, number: int, kind: str = "code") -> None:
         if self._memory:
             self._memory.save(self._agent.memory.steps)
-        self._steps.begin(self._steps_before + number, kind)
+        step = self._steps.begin(self._steps_before + number, kind)
+        if self._memory:
+            self._agent.memory.steps += self._memory.heard_at(step.id)
 
     def _run_stream(self, *args: Any, **kwargs: Any) -> Any:
         if self._resumes:

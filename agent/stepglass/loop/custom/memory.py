@@ -19,7 +19,7 @@ from stepglass.core import events as ev
 from stepglass.core.projections import AgentHistory
 from stepglass.core.redaction import without_secrets
 from stepglass.loop.agent import SILENT
-from stepglass.loop.context import fenced
+from stepglass.loop.context import fenced, steering_text
 from stepglass.loop.custom.model import text_of
 from stepglass.loop.prompt import prompt_for
 from stepglass.loop.span import Span
@@ -53,18 +53,35 @@ class LoggedMemory:
                 known = dict(enumerate(self._entries)) | event.changed
                 self._entries = [known[place] for place in range(event.length)]
             elif entry := self._first_version(event):
-                self._entries.append(entry)
+                self._entries += [*self._asides(event.seq), entry]
         self._read = len(events)
         return self._entries
+
+    def heard_at(self, step: int) -> list[MemoryStep]:
+        """What the user has said in mid-run, and is to come before that step."""
+        self._logged()
+        return [self._step(entry) for entry in self._asides(step)]
+
+    def _asides(self, seq: int) -> list[ev.MemoryEntry]:
+        steering, prompt = self._history.transcript.steering, prompt_for(False)
+        asides = [
+            ev.MemoryEntry(kind="action", observations=steering_text(said, prompt), pictures=self._seen(said))
+            for said in steering.heard.get(seq, ())
+        ]
+        if seq in steering.after_stop:
+            asides.append(ev.MemoryEntry(kind="action", observations=prompt.say("cancelled")))
+        return asides
+
+    def _seen(self, said: ev.Message | ev.Steered) -> tuple[ev.Media, ...]:
+        return tuple(file.picture for file in said.files if file.picture and self._span.model.sees_pictures)
 
     def _first_version(self, event: ev.Event) -> ev.MemoryEntry | None:
         prompt = prompt_for(False)
         if event.type == "message":
-            seen = event.files if self._span.model.sees_pictures else ()
             return ev.MemoryEntry(
                 kind="task",
                 text=prompt.say("task", text=event.text, files=event.files),
-                pictures=tuple(file.picture for file in seen if file.picture),
+                pictures=self._seen(event),
             )
         if event.type == "notice" and event.remembered == "always":
             return ev.MemoryEntry(kind="action", observations=event.text)

@@ -57,6 +57,8 @@ ambiguous: Your reply had more code after its final_answer, so nothing ran. Writ
 rejected: The user refused to run that code. Find another way, or ask them with final_answer.
 edited: The user changed your code before it ran; it stands above as it ran.
 stopped: The user stopped this step.
+cancelled: I pressed Stop, which cancels my request above. Do not go on with it unless I ask again.
+steered: "While you worked, I added this. Take it into account from here on:"
 unfinished: That step was cut off, and its result is unknown.
 new_process: This ran in a new Python process, with your variables restored. State inside libraries may have been reset.
 resumed: Go on with the task.

@@ -46,11 +46,22 @@ class RemoteConversation(Conversation):
                 self._call("recover", access)
 
     def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        return self._send("ask", text, files, access)
+
+    def steer(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
+        return self._send("steer", text, files, access)
+
+    def _send(self, method: str, text: str, files: Sequence[Path], access: Access) -> int:
         settings = self._services.settings
         check_message(text, files, settings.message_chars, settings.upload_mb)
         with tempfile.TemporaryDirectory(dir=self.files.scratch) as shared:
-            copies = [Path(shutil.copy(path, tempfile.mkdtemp(dir=shared))) for path in files]
-            return self._start("ask", text, copies, access)
+            copies = [Path(tempfile.mkdtemp(dir=shared), path.absolute().name) for path in files]
+            for path, copy in zip(files, copies, strict=True):
+                if path.is_dir():
+                    shutil.copytree(path, copy, symlinks=True)
+                else:
+                    shutil.copy(path, copy)
+            return self._start(method, text, copies, access)
 
     def resume(self, code: str | None = None, access: Access = NO_ACCESS) -> int:
         return self._start("resume", code, access)
