@@ -23,6 +23,7 @@ class Media(Frozen):
     stored: str
     size: int
     text: str = ""  # what a frame says, for where none can be shown
+    arrow: "Media | None" = None  # beside a table's CSV: the table with its types, for another program
 
 
 Part = Media | Table | Text

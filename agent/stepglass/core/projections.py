@@ -90,7 +90,8 @@ def media_of(events: Iterable[Event]) -> Iterator[ev.Media]:
             case ev.Remembered(changed=changed):
                 yield from (picture for entry in changed.values() for picture in entry.pictures)
             case ev.Answer(parts=parts, links=links):
-                yield from (part for part in (*parts, *(links or {}).values()) if isinstance(part, ev.Media))
+                kept = [part for part in (*parts, *(links or {}).values()) if isinstance(part, ev.Media)]
+                yield from (item for part in kept for item in (part, part.arrow) if item)
 
 
 def last_code_step(events: Sequence[Event]) -> ev.StepEnded | None:

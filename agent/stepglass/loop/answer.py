@@ -94,6 +94,8 @@ class Keeper:
         kept = self._files.keep(content.name[:500], content.data or b"")
         if content.kind in ("html", "plotly"):
             return kept.model_copy(update={"kind": content.kind, "text": shorten(content.text, TEXT_CHARS)})
+        if content.arrow:
+            return kept.model_copy(update={"arrow": self._files.keep("table.arrow", content.arrow)})
         return kept
 
     def _file(self, name: str) -> ev.Media:

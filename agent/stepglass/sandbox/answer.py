@@ -132,7 +132,8 @@ class _Simplifier:
 
     def _table(self, value: Any) -> _Shown:
         columns = ExactCells(value)
-        download = self._named(Content("file", "table.csv", columns.csv() if self._wanted else b""))
+        csv, arrow = (columns.csv(), columns.arrow()) if self._wanted else (b"", b"")
+        download = self._named(Content("file", "table.csv", csv, arrow=arrow))
         return _Shown(columns.text(download.words), columns.table(), *download.parts)
 
     def _array(self, value: Any) -> Any:

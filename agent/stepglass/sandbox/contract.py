@@ -22,6 +22,7 @@ class Content:
     name: str
     data: bytes | None = None  # None for the file of that name in the working folder
     text: str = ""  # a frame's words, for the model
+    arrow: bytes = b""  # beside a table's CSV: the table with its types
 
 
 View = Content | Table | Text

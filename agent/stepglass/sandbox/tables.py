@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from typing import Any
 
 from stepglass.core.types import Table
@@ -58,6 +59,21 @@ class ExactCells:
             ]
             writer.writerows(zip(*columns, strict=True))
         return file.detach().getvalue()
+
+    def arrow(self) -> bytes:
+        """Empty where Arrow cannot hold the table as it is, as with a column of mixed types."""
+        import pyarrow as pa
+
+        file = pa.BufferOutputStream()
+        try:
+            with warnings.catch_warnings(action="error", category=UserWarning):
+                table = pa.Table.from_pandas(self._frames[1], nthreads=1)
+            options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+            with pa.ipc.new_file(file, table.schema, options=options) as writer:
+                writer.write_table(table)
+        except (pa.ArrowException, ValueError, TypeError, OverflowError, UserWarning):
+            return b""
+        return bytes(file.getvalue())
 
     def _columns(self, start: int, end: int, most: int | None = None) -> list[Any]:
         labels, frame = self._frames

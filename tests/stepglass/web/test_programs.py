@@ -115,6 +115,9 @@ def test_mcp_reports_progress_goes_on_and_returns_pictures_and_files(server, scr
             first = await session.call_tool(chat, given, progress_callback=note)
             handle = first.content[-1].text.rpartition("=")[2]
             refused = await session.call_tool(chat, {"message": "Read it.", "files": [__file__]})
+            misnamed = await session.call_tool(chat, {"message": "Read it.", "file": given["files"][0]})
+            assert misnamed.isError and misnamed.content[0].text.startswith("file:")
+            assert "$ref" not in str([tool.inputSchema for tool in (await session.list_tools()).tools])
             return first, await session.call_tool(chat, {"message": "More.", "conversation": handle}), refused
 
     reported = []
@@ -138,6 +141,23 @@ frame = peer('A table.', 'n.txt')
 final_answer(str([picture.size, open(out).read(), frame.to_dict('list'), peer('Words.')]))"""
     expected = "[(6, 2), '42', {'id': ['007', '=1'], 'x': [0.30000000000000004, nan], 'n': [1, 2]}, 'Plain.']"
     assert cell(chat, source)[-1].text == expected
+
+
+def test_a_table_reaches_another_stepglass_with_its_types_or_else_as_a_file(server, script, make_app):
+    chat = make_app(spaces=f"peer={server.url}").create("local")
+    table = """import datetime, decimal, pandas as pd
+table = pd.DataFrame({
+    'n': pd.array([2**60 + 1, None], 'Int64'), 'zip': ['10001', '20002'], 'odd': ['nan', ''],
+    'quoted': ["'-a", '-a'], 'at': pd.to_datetime(['2024-01-02', None], utc=True),
+    'day': [datetime.date(2024, 1, 2)] * 2, 'sum': [decimal.Decimal('1.10')] * 2,
+    'kind': pd.Categorical(['b', 'a'], ['b', 'a'], ordered=True),
+}, pd.Index([7, 5], name='id'))
+"""
+    script.say(code(table + "final_answer(table)"), code(table + "final_answer(table.assign(n=[1, 'a']))"))
+    source = (
+        table + "pd.testing.assert_frame_equal(peer('Typed.'), table)\nfinal_answer(str(peer('Mixed.'))[-4:])"
+    )
+    assert cell(chat, source)[-1].text == ".csv"
 
 
 def test_the_openai_package_streams_steps_and_goes_on_with_its_variables(server, script):
@@ -200,6 +220,82 @@ def test_two_people_behind_one_key_never_share_a_conversation(server, script):
     assert say(client, user("Hi."), replies[0], user("On.")).content == "False"
 
 
+def answered(text):
+    return {"role": "assistant", "content": text}
+
+
+def test_making_a_reply_again_never_opens_a_neighbours_conversation(server, script):
+    client = client_of(server, "neighbours")
+    peek = code("final_answer(globals().get('secret', 'none'))")
+    script.say(code("secret = 'mine'\nfinal_answer('Hello.')"), peek)
+    history = [user("Hi."), say(client, user("Hi.")).model_dump(), user("On.")]
+    assert say(client, *history).content == "mine"
+    script.say(code("secret = 'theirs'\nfinal_answer('Hello.')"), peek)
+    say(client, user("Hi."))
+    again = say(client, *history)
+    assert again.content == "none" and "has no variables" in again.reasoning_content
+
+
+def test_variables_outlast_a_reply_made_again_a_failed_turn_and_a_wrapped_question(server, script):
+    def drawing(n):
+        return code(f"from PIL import Image\nn = {n}\nfinal_answer(Image.new('RGB', (n, 2)))")
+
+    client, peek = client_of(server, "again"), code("final_answer(n)")
+    script.say(drawing(3), drawing(4), peek)
+    first, _ = (say(client, user("Draw.")).content for _ in range(2))
+    assert (
+        say(client, user("Draw."), answered(first), user("Lost."), answered(""), user("On.")).content == "3"
+    )
+    chat = {"extra_headers": {"x-openwebui-chat-id": "1"}}
+    script.say(drawing(5), peek)
+    first = say(client, user("<context>Found.</context> Draw."), **chat).content
+    assert say(client, user("Draw."), answered(first), user("On."), **chat).content == "5"
+
+
+def test_content_is_the_text_as_it_is_unless_a_client_would_fetch_or_run_something(server, script):
+    def content(source):
+        script.say(code(f"from PIL import Image\nfinal_answer({source})"))
+        return say(client_of(server, "exact"), user("Go.")).content
+
+    for text in (
+        "Use List<int> and fs[0](x).",
+        '{"a": "<b>x_y</b>", "n": [1]}',
+        "See [it](https://a.test/b).",
+    ):
+        assert content(repr(text)) == text
+    assert "![" not in content("'See ![a](https://a.test/b.png) here.'")
+    assert "<img" not in content("'See <img < src=//a.test/b.png> here.'")
+    long = content("['word ' * 50_000, Image.new('RGB', (2, 2))]")
+    assert long.count("word") == 50_000 and "data:image/png" in long
+
+
+def test_what_a_caller_sends_arrives_as_it_was_or_is_refused(server, script):
+    def file(data):
+        return user(
+            [{"type": "text", "text": "Go."}, {"type": "file", "file": {"filename": "a", "file_data": data}}]
+        )
+
+    client, content = client_of(server, "sender"), bytes(range(256)) * 20_000 + b"!"
+    script.say(code("final_answer(open('a', 'rb').read() == bytes(range(256)) * 20_000 + b'!')"))
+    elsewhere = user("Take (data: 3, 5, 8)."), answered("Taken.")
+    assert (
+        say(client, *elsewhere, file(base64.urlsafe_b64encode(content).decode().rstrip("="))).content
+        == "True"
+    )
+    assert "(data: 3, 5, 8)" in whole(script.requests[-1])
+    with pytest.raises(openai.BadRequestError, match="base64"):
+        say(client, file("city,sold\nOslo,3\n"))
+
+
+def test_the_system_message_is_passed_on_whenever_it_changes(server, script):
+    client, talk = client_of(server, "system"), []
+    script.respond = lambda _: code("final_answer('Yes.')")
+    for language in ("French", "German", "French", "French"):
+        talk.append(user("Go."))
+        talk.append(answered(say(client, {"role": "system", "content": f"In {language}."}, *talk).content))
+    assert re.findall("In (French|German)", whole(script.requests[-1])) == ["French", "German", "French"]
+
+
 def test_a_caller_that_leaves_stops_its_run(server, script):
     script.say(code("import os\nprint('pid', os.getpid(), 'is on')\nwhile True: pass"))
     steps = ""
@@ -215,7 +311,7 @@ def test_errors_have_openais_shapes(server, script):
     client = client_of(server, "errors")
     with pytest.raises(openai.NotFoundError) as unknown:
         client.chat.completions.create(model="gpt", messages=[user("Hi.")])
-    assert unknown.value.code == "model_not_found"
+    assert unknown.value.code == "model_not_found" and client.models.retrieve("desk").id == "desk"
     for message in (
         {"role": "assistant", "content": "a"},
         user(""),

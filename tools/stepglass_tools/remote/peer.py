@@ -1,34 +1,22 @@
 """Another Stepglass as a Space: its pictures and tables arrive as values."""
 
-import csv
-import io
-from contextlib import suppress
+import re
 from typing import Any
 
 FILES_ID = "stepglass-files"  # marks the files that its /chat gives
 
 
+def arrow_address(media_type: str) -> str | None:
+    """Where a CSV file's table is to be had with its types, which the CSV has lost."""
+    return found[1] if (found := re.search(r'; arrow="([^"]+)"', media_type)) else None
+
+
 def table_of(content: bytes) -> Any:
-    """From an answer's CSV. A column is numbers only where each cell would be written just so, unlike 007."""
-    import pandas as pd
+    import pyarrow as pa
 
-    csv.field_size_limit(len(content) + 1)
-    names, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
-    columns = [_column([row[place] for row in rows]) for place in range(len(names))]
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(list(map(_unguarded, names)), axis=1)
-
-
-def _column(cells: list[str]) -> list[Any]:
-    for kind in (int, float, {"True": True, "False": False}.__getitem__):
-        with suppress(ValueError, KeyError):
-            values = [kind(cell) if cell else None for cell in cells]
-            if all(value is None or str(value) == cell for value, cell in zip(values, cells, strict=True)):
-                return values
-    return [_unguarded(cell) or None for cell in cells]
-
-
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@", "'\t", "'\r")) else cell
+    table = pa.ipc.open_file(content).read_all()
+    table.validate(full=True)
+    return table.to_pandas()
 
 
 def answer_of(text: str, values: list[Any], kinds: list[str]) -> Any:

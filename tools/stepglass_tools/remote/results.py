@@ -10,7 +10,7 @@ from gradio_client.utils import traverse
 from stepglass_tools.base.context import current
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.remote.endpoint import PICTURES, Slot
-from stepglass_tools.remote.peer import FILES_ID, table_of
+from stepglass_tools.remote.peer import FILES_ID, arrow_address, table_of
 
 Download = Callable[[dict[str, Any]], bytes]
 
@@ -18,10 +18,10 @@ Download = Callable[[dict[str, Any]], bytes]
 def result(slot: Slot, value: Any, download: Download) -> Any:
     def fetched(file: dict[str, Any]) -> Any:
         name = file.get("orig_name") or PurePosixPath(file["path"].partition("?")[0]).name
-        content = download(file)
         kind = str(file.get("mime_type")) if slot.props.get("elem_id") == FILES_ID else ""
-        if "table=yes" in kind:
-            return current().isolate(table_of, content)
+        if address := arrow_address(kind):
+            return current().isolate(table_of, download({"path": address, "url": address}))
+        content = download(file)
         is_picture = slot.component in PICTURES or kind.startswith("image/")
         return picture_or_file(name, content) if is_picture else saved(name, content)
 

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stepglass.core.errors import Refused
 from stepglass.core.settings import LOOPBACK, listed
+from stepglass.web.access.openai_errors import error_body
 from stepglass.web.access.passwords import PasswordTries
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.signing import GIVEN
@@ -25,14 +26,8 @@ from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, identify, 
 
 OPENAI = "/v1/"
 OURS = ("/stepglass/", OPENAI)
-NO_LOGIN = {"detail": "Reload the page and enter the password."}
-NO_KEY = {
-    "error": {
-        "message": "Give this app's password as the API key.",
-        "type": "invalid_request_error",
-        "code": "invalid_api_key",
-    }
-}
+NO_LOGIN = {"detail": "Open or reload this app's page, enter the password, and try again."}
+NO_KEY = error_body("Give this app's password as the API key.", "invalid_request_error", "invalid_api_key")
 YEAR = 365 * 86_400
 LOGIN = "/login"
 UPLOAD, FILES = "/gradio_api/upload", ("/gradio_api/file=", "/gradio_api/file/")
@@ -69,6 +64,9 @@ class RequestGuard:
             )
         stated = request.headers.get("content-length")
         room = self._most_bytes(path)
+        if int(stated or 0) > room and path.startswith(OPENAI):
+            error = error_body(too_large(room), "invalid_request_error")
+            return await JSONResponse(error, 413)(scope, receive, send)
         if int(stated or 0) > room:
             return await PlainTextResponse(too_large(room), 413)(scope, receive, send)
         if path == UPLOAD:
@@ -161,9 +159,8 @@ class RequestGuard:
         message = settings.message_chars * 12 + 2**20  # JSON may spend 12 bytes on a character
         if path == UPLOAD:
             return max(settings.visitor_disk_mb, 0 if settings.public else settings.upload_mb + 1) * 2**20
-        return (
-            message + settings.upload_mb * 2**20 * 4 // 3 if path.startswith("/gradio_api/mcp") else message
-        )
+        brings_files = path.startswith(("/gradio_api/mcp", OPENAI))
+        return message + settings.upload_mb * 2**20 * 4 // 3 if brings_files else message
 
     def _set_page_headers(self, headers: MutableHeaders, request: Request, visitor: Visitor) -> None:
         token = request.cookies[COOKIE] if visitor.browser else secrets.token_urlsafe(32)

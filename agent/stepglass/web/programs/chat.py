@@ -1,9 +1,8 @@
 """The /chat endpoint: turns, progress and files, for Gradio's clients."""
 
 import mimetypes
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
-from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +14,6 @@ from fastapi.responses import FileResponse, RedirectResponse
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
 from stepglass.core.files import Files
-from stepglass.core.types import Table
 from stepglass.web.access.signing import GIVEN
 from stepglass.web.access.visitor import Visitor
 from stepglass.web.http.api import as_error, visitor_of
@@ -58,10 +56,11 @@ def add_chat(turns: Turns) -> None:
         except Refused as refusal:
             raise as_error(str(refusal)) from None
         root = str(request.base_url).rstrip("/")
-        addresses = (
-            root + turns.signer.file_path(turn.conversation.id, one, visitor.name) for one in files_of(answer)
-        )
-        given = [_described(*pair, answer) for pair in zip(files_of(answer), addresses, strict=True)]
+
+        def address(item: ev.Media) -> str:
+            return root + turns.signer.file_path(turn.conversation.id, item, visitor.name)
+
+        given = [_described(item, address, answer) for item in files_of(answer)]
         yield await run_in_threadpool(turn.conversation.files.whole_text, answer), given, handle
 
     inputs = [
@@ -80,11 +79,11 @@ def add_chat(turns: Turns) -> None:
     )
 
 
-def _described(item: ev.Media, url: str, answer: ev.Answer) -> dict[str, Any]:
+def _described(item: ev.Media, address: Callable[[ev.Media], str], answer: ev.Answer) -> dict[str, Any]:
     """With marks in its type, by which another Stepglass makes it a value again."""
-    kind = mimetypes.guess_type(item.name)[0] or "application/octet-stream"
-    if any(isinstance(before, Table) and part == item for before, part in pairwise(answer.parts)):
-        kind += "; table=yes"
+    url, kind = address(item), mimetypes.guess_type(item.name)[0] or "application/octet-stream"
+    if item.arrow:
+        kind += f'; arrow="{address(item.arrow)}"'
     if len(answer.items) == len(answer.parts):
         kind += "; prose=no"
     name = url.rpartition("/")[2]

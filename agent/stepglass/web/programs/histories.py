@@ -4,12 +4,20 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from stepglass.core import events as ev
-from stepglass.core.store import Store, histories
+from stepglass.core.store import Store, conversations, histories
 from stepglass.runtime.conversation import Conversation
+
+
+class Digest(NamedTuple):
+    """Two hashes of a history."""
+
+    words: str
+    files: str  # of the answers' pictures and links, which not every client sends back as they were
 
 
 @dataclass(frozen=True)
@@ -37,22 +45,22 @@ class Histories:
             if is_mine:
                 self._claimed.discard(source.id)
 
-    def remember(self, digest: str, moment: Moment) -> None:
+    def remember(self, digest: Digest, moment: Moment) -> None:
+        row = {"digest": "".join(digest), "conversation": moment.conversation, "seq": moment.seq}
         with self._store.transaction() as db:
-            db.execute(
-                histories.insert().values(digest=digest, conversation=moment.conversation, seq=moment.seq)
-            )
+            db.execute(histories.insert().values(row))
 
-    def find(self, digest: str) -> Moment | None:
+    def find(self, digest: Digest, is_one_chat: bool) -> Moment | None:
         """None also where several could be meant: they may be different people's, behind one key."""
-        later = histories.alias()
-        went_on = sa.exists().where(
-            later.c.conversation == histories.c.conversation, later.c.seq > histories.c.seq
-        )
-        query = sa.select(histories.c.conversation, histories.c.seq, went_on).where(
-            histories.c.digest == digest
+        query = (
+            sa.select(histories)
+            .join(conversations)
+            .where(histories.c.digest.between(digest.words, digest.words + "f" * len(digest.files)))
+            .order_by(conversations.c.updated.desc())
         )
         with self._store.transaction() as db:
             rows = db.execute(query).all()
-        rows = [row for row in rows if not row[2]] or rows
-        return Moment(*rows[0][:2]) if len(rows) == 1 else None
+        rows = [row for row in rows if row.digest.endswith(digest.files)] or rows
+        if len(rows) == 1 or (rows and is_one_chat):
+            return Moment(rows[0].conversation, rows[0].seq)
+        return None

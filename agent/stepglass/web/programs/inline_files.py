@@ -1,7 +1,6 @@
 """Files that a program gives by address, or inside its request."""
 
 import base64
-import binascii
 import mimetypes
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -68,7 +67,10 @@ def _content(url: str, settings: Settings) -> tuple[str, bytes]:
     name = next(
         named, f"{'picture' if kind.startswith('image/') else 'file'}{mimetypes.guess_extension(kind) or ''}"
     )
+    if "base64" not in options:
+        return name, unquote_to_bytes(data)
+    letters = unquote(data).replace("\r", "").replace("\n", "").rstrip("=")
     try:
-        return name, base64.b64decode(data) if "base64" in options else unquote_to_bytes(data)
-    except (binascii.Error, ValueError):
-        raise Refused(f"The data: URL of {name} is not valid base64.") from None
+        return name, base64.b64decode(letters + "=" * (-len(letters) % 4), "-_", validate=True)
+    except ValueError:
+        raise Refused(f"The content of {name} is not valid base64.") from None

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fastapi.concurrency import run_in_threadpool
 from mcp import types
+from pydantic import BaseModel, Field, ValidationError
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
@@ -20,9 +21,18 @@ from stepglass_tools.base.text import one_line
 INSIDE_BYTES = 10 * 2**20  # of all an answer's files; the rest go as links
 
 
+class ChatArguments(BaseModel, extra="forbid"):
+    message: str = Field(description="The question or job, in any language.")
+    files: list[str] = Field([], description="Files that it is about, each a public URL or a data: URL.")
+    conversation: str = Field(
+        "", description="To go on with a conversation, the handle that its last turn gave."
+    )
+
+
 def serve_mcp_calls(gradio_mcp: Any, turns: Turns) -> None:
     server = gradio_mcp.mcp_server
     gradios = server.request_handlers[types.CallToolRequest]
+    gradios_list = server.request_handlers[types.ListToolsRequest]
 
     async def call(request: types.CallToolRequest) -> types.ServerResult:
         if gradio_mcp.tool_to_endpoint.get(request.params.name) != "/chat":
@@ -35,7 +45,15 @@ def serve_mcp_calls(gradio_mcp: Any, turns: Turns) -> None:
         except Refused as refusal:
             return types.ServerResult(types.CallToolResult(content=[_text(str(refusal))], isError=True))
 
+    async def list_tools(request: types.ListToolsRequest) -> types.ServerResult:
+        result: types.ServerResult = await gradios_list(request)
+        for tool in getattr(result.root, "tools", ()):
+            if gradio_mcp.tool_to_endpoint.get(tool.name) == "/chat":
+                tool.inputSchema = ChatArguments.model_json_schema()
+        return result
+
     server.request_handlers[types.CallToolRequest] = call
+    server.request_handlers[types.ListToolsRequest] = list_tools
 
 
 async def _chat(turns: Turns, context: Any, given: dict[str, Any]) -> types.CallToolResult:
@@ -57,16 +75,13 @@ async def _chat(turns: Turns, context: Any, given: dict[str, Any]) -> types.Call
 
 
 def _start(turns: Turns, visitor: Visitor, given: dict[str, Any]) -> Turn:
-    message, files, handle = (
-        given.get("message") or "",
-        given.get("files") or [],
-        given.get("conversation") or "",
-    )
-    urls = [files] if isinstance(files, str) else files
-    if not isinstance(urls, list) or not all(isinstance(one, str) for one in (message, handle, *urls)):
-        raise Refused("message and conversation must be text, and files a list of addresses.")
-    with on_disk([GivenFile(url) for url in urls], turns.app.settings) as paths:
-        return turns.by_handle(visitor, message, paths, handle)
+    try:
+        asked = ChatArguments.model_validate({key: one for key, one in given.items() if one is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(f"{first['loc'][0]}: {first['msg']}. Give message, files and conversation.") from None
+    with on_disk([GivenFile(url) for url in asked.files], turns.app.settings) as paths:
+        return turns.by_handle(visitor, asked.message, paths, asked.conversation)
 
 
 def _result(turns: Turns, turn: Turn, root: str, visitor: Visitor) -> types.CallToolResult:

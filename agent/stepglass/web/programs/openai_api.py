@@ -1,5 +1,6 @@
 """OpenAI's chat API, with each team as a model."""
 
+import asyncio
 import json
 import secrets
 import time
@@ -13,24 +14,24 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import ValidationError
+from starlette.exceptions import HTTPException
 
 from stepglass.core import events as ev
 from stepglass.core.errors import OverQuota, Refused
 from stepglass.core.options import Options
 from stepglass.runtime.conversation import Conversation
+from stepglass.web.access.openai_errors import error_body
 from stepglass.web.access.visitor import Visitor
-from stepglass.web.programs.histories import Histories, Moment
+from stepglass.web.programs.histories import Digest, Histories, Moment
 from stepglass.web.programs.inline_files import on_disk
 from stepglass.web.programs.openai_messages import ChatMessage, ChatRequest, content, digest, retold
 from stepglass.web.programs.turns import NoAnswer, Turn, Turns
 
 # Beside the key and the address, these tell apart the people behind one client.
-USER_HEADERS = ("authorization", "x-openwebui-user-id", "x-openwebui-chat-id")
+CHAT_HEADER = "x-openwebui-chat-id"
+USER_HEADERS = ("authorization", "x-openwebui-user-id", CHAT_HEADER)
+AFRESH = "*No one conversation here has this history, so a new one has read it, and has no variables.*\n\n"
 PIECE_CHARS = 8000
-
-
-def error_body(message: str, kind: str, code: str | None = None) -> dict[str, Any]:
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
 def _failure(refusal: Refused) -> tuple[dict[str, Any], int]:
@@ -46,23 +47,28 @@ def openai_routes(turns: Turns) -> APIRouter:
     teams = {Path(name).stem: name for name in reversed(app.registry.team_names)}
     histories, started = Histories(app.store), int(time.time())
 
+    def described(name: str) -> dict[str, Any]:
+        return {"id": name, "object": "model", "created": started, "owned_by": "stepglass"}
+
+    def unknown(name: str) -> JSONResponse:
+        message = f"There is no team {name[:100]}. The models here are: {', '.join(sorted(teams))}."
+        return JSONResponse(error_body(message, "invalid_request_error", "model_not_found"), 404)
+
     @router.get("/models")
     def models() -> dict[str, Any]:
         names = dict.fromkeys(Path(name).stem for name in app.registry.team_names)
-        listed = [
-            {"id": name, "object": "model", "created": started, "owned_by": "stepglass"} for name in names
-        ]
-        return {"object": "list", "data": listed}
+        return {"object": "list", "data": list(map(described, names))}
+
+    @router.get("/models/{name}")
+    def model(name: str) -> JSONResponse:
+        return JSONResponse(described(name)) if name in teams else unknown(name)
 
     @router.post("/chat/completions")
     async def completions(request: Request) -> Response:
         try:
             asked = await run_in_threadpool(_parsed, await request.body())
             if asked.model not in teams:
-                message = (
-                    f"There is no team {asked.model[:100]}. The models here are: {', '.join(sorted(teams))}."
-                )
-                return JSONResponse(error_body(message, "invalid_request_error", "model_not_found"), 404)
+                return unknown(asked.model)
             team = "" if teams[asked.model] == app.settings.team else teams[asked.model]
             completion = ChatCompletion(turns, histories, asked, request)
             await run_in_threadpool(completion.start, team)
@@ -74,6 +80,8 @@ def openai_routes(turns: Turns) -> APIRouter:
             # OpenAI's clients would otherwise run a failed task twice more.
             once = {"x-should-retry": "false"} if isinstance(refusal, NoAnswer) else None
             return JSONResponse(*_failure(refusal), once)
+        except HTTPException as error:  # a body that passes its limit as it arrives
+            return JSONResponse(error_body(error.detail, "invalid_request_error"), error.status_code)
 
     return router
 
@@ -99,6 +107,7 @@ class ChatCompletion:
         self._visitor: Visitor = request.scope["visitor"]
         named = (request.headers.get(name, "") for name in USER_HEADERS)
         self._caller = [self._visitor.name, *named, asked.user or "", asked.safety_identifier or ""]
+        self._is_one_chat, self._remark = bool(request.headers.get(CHAT_HEADER)), ""
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
@@ -106,11 +115,15 @@ class ChatCompletion:
         }
 
     def start(self, team: str) -> None:
-        *earlier, _ = self._asked.talk
-        if moment := earlier and self._histories.find(digest(self._caller, earlier)):
+        earlier = self._asked.split()[0]
+        if moment := earlier and self._histories.find(self._digest(earlier), self._is_one_chat):
             self._go_on(self._turns.app.open(moment.conversation), moment.seq, team)
         else:
+            self._remark = AFRESH if earlier else ""
             self._ask(self._asked.talk, (), lambda: self._new(earlier, team))
+
+    def _digest(self, talk: Sequence[ChatMessage]) -> Digest:
+        return digest(self._caller, talk, self._is_one_chat)
 
     def _go_on(self, source: Conversation, seq: int, team: str) -> None:
         """In that conversation or, where it has gone on since, as when a reply is made again, in a branch."""
@@ -123,15 +136,16 @@ class ChatCompletion:
             return conversation
 
         with self._histories.claiming(source, seq) as is_mine:
-            self._ask(self._asked.talk[-1:], source.feed.events[:seq], conversation_for)
+            self._ask(self._asked.split()[1], source.feed.events[:seq], conversation_for)
 
     def _ask(
-        self, new: list[ChatMessage], log: Sequence[ev.Event], conversation_for: Callable[[], Conversation]
+        self,
+        with_files: list[ChatMessage],
+        log: Sequence[ev.Event],
+        conversation_for: Callable[[], Conversation],
     ) -> None:
-        text, system = new[-1].text, self._asked.system
-        if system and not any(event.type == "message" and system in event.text for event in log):
-            text = f"{text}\n\nInstructions for this conversation:\n{system}"
-        with on_disk([file for one in new for file in one.files], self._turns.app.settings) as paths:
+        text = "\n\n".join(one.text for one in self._asked.split()[1]) + self._asked.new_instructions(log)
+        with on_disk([file for one in with_files for file in one.files], self._turns.app.settings) as paths:
             self._turn = self._turns.start(self._visitor, text, paths, conversation_for)
 
     def _new(self, earlier: list[ChatMessage], team: str) -> Conversation:
@@ -157,7 +171,7 @@ class ChatCompletion:
         )
         talk = [*self._asked.talk, ChatMessage(role="assistant", content=text)]
         with suppress(Refused):  # the answer matters more; the next turn then reads the history afresh
-            self._histories.remember(digest(self._caller, talk), Moment(conversation.id, answer.seq))
+            self._histories.remember(self._digest(talk), Moment(conversation.id, answer.seq))
         return text
 
     def _usage(self) -> dict[str, int]:
@@ -168,13 +182,17 @@ class ChatCompletion:
             "total_tokens": total.input + total.output,
         }
 
+    async def _stop_once_left(self) -> None:
+        await self._request.receive()  # after the body comes only the end of the connection
+        self._turn.conversation.stop()
+
     async def whole(self) -> dict[str, Any]:
-        steps = ""
-        async with aclosing(self._turn.progress()) as progress:
-            async for piece in progress:
-                steps += piece
-                if await self._request.is_disconnected():
-                    raise NoAnswer("The caller has left.")
+        watching = asyncio.create_task(self._stop_once_left())
+        try:
+            async with aclosing(self._turn.progress()) as progress:
+                steps = self._remark + "".join([piece async for piece in progress])
+        finally:
+            watching.cancel()
         message = {
             "role": "assistant",
             "content": await run_in_threadpool(self._content),
@@ -190,7 +208,7 @@ class ChatCompletion:
         def delta(finish: str | None = None, **fields: str) -> str:
             return event(choices=[{"index": 0, "delta": fields, "finish_reason": finish}])
 
-        first = delta(role="assistant", content="")
+        first = delta(role="assistant", content="", reasoning_content=self._remark)
         async with aclosing(self._turn.progress()) as progress:
             async for piece in progress:
                 yield first + (delta(reasoning_content=piece) if piece else ": working\n\n")
