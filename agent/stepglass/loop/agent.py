@@ -40,7 +40,7 @@ NO_CODE = {
     "empty": "The reply was empty, so the model was asked again.",
     "cut_off": "The reply hit the token limit, so nothing ran.",
     "unknown_tool": "The model called a tool that it does not have, and was asked again.",
-    "ambiguous": "More code followed the reply's answer, so nothing ran and the model was asked again.",
+    "ambiguous": "It was unclear which code was meant to run, so none ran and the model was asked again.",
 }
 
 
@@ -70,6 +70,8 @@ class BundledAgent(CodeAgent):
         self.functions = {tool.name: tool for tool in role.tools}
         self._pictures = Pictures(span)
         self._only_talks = all(tool.name == "transfer_to_agent" for tool in role.tools)
+        # A calling agent and a scorer need a value, which prose only talks about.
+        self._may_talk = not (span.is_helper or span.run.exact_answers)
         self._reminded = False
         self._steps_before = 0  # in the conversation that this one was branched from
         self._given_code: str | None = None
@@ -169,7 +171,7 @@ class BundledAgent(CodeAgent):
     def _read(self, step: OpenStep) -> ParsedReply:
         completion = self._think(step, self._prompt.prefill)
         self._action.model_output, self._action.token_usage = completion.text, _tokens(completion)
-        reading = read_reply(completion, self.tools)
+        reading = read_reply(completion, self.tools, may_explain=self._may_talk and not self._reminded)
         step.emit(ev.Reply(thought=reading.thought, code=reading.code, reasoning=reading.reasoning))
         return reading
 
@@ -180,10 +182,7 @@ class BundledAgent(CodeAgent):
         return self._opening + memory(history, self._history.transcript, self._prompt, self._pictures)
 
     def _is_answer(self, prose: str) -> bool:
-        if self._reminded or self._only_talks:
-            return True
-        # A calling agent and a scorer need a value, which prose only talks about.
-        return not (self._span.is_helper or self._span.run.exact_answers or announces_work(prose))
+        return self._reminded or self._only_talks or (self._may_talk and not announces_work(prose))
 
     def _without_code(self, step: OpenStep, reading: ParsedReply) -> AgentResult | None:
         if reading.problem == "prose" and self._is_answer(reading.thought):

@@ -84,7 +84,14 @@ DRAFT = "```python\nfinal_answer('DRAFT')\n```"
         (f"```python\nx = '</think>'\n{A}\n```", f"x = '</think>'\n{A}"),
         (f"```python\nx = '<think>'\n{A}\n```", f"x = '<think>'\n{A}"),
         (f"```python\nx = '''\nObservation: 1\n'''\n{A}\n```", f"x = '''\nObservation: 1\n'''\n{A}"),
-        (f"```python\nx = 2\n```\nThen:\n```python\n{A}\n```", f"x = 2\n\n{A}"),
+        ("```py\nx = f()\n```\nThen:\n```py\nfinal_answer(x)\n```", "x = f()\n\nfinal_answer(x)"),
+        ("```py\nx.pop()\n```\n\n```py\nx.sort()\n```", "x.pop()\n\nx.sort()"),
+        ("```py\nprint(a)\n```\nAnd:\n```py\nprint(b)\n```", "print(a)\n\nprint(b)"),
+        ("```py\nprint(a)\n```\nOutput: 3\n</think>\n```py\nprint(a)\n```", "print(a)"),
+        (
+            "```py\nx = f()\nprint(x)\n```\nOutput: 3\n</think>\n```py\nx = f()\nfinal_answer(x)\n```",
+            "x = f()\nfinal_answer(x)",
+        ),
         (f"```python\nfinal_answer(6 * 7)\n```\nThat is:\n{DRAFT}", "final_answer(6 * 7)"),
         (f"```python\nprint(2)\n```\n```output\n3\n```\n{DRAFT}", "print(2)"),
         (f"```python\nprint(2)\n```\n**Observation:** 3\n{DRAFT}", "print(2)"),
@@ -175,7 +182,7 @@ def test_problems(completion, problem):
 
 
 @pytest.mark.parametrize(
-    ("answer", "prose", "later"),
+    ("first", "prose", "later"),
     [
         (
             "final_answer(len(files))",
@@ -190,11 +197,47 @@ def test_problems(completion, problem):
         ("final_answer('DRAFT')", "D'abord, vérifions.", "print(2)"),
         ("df = df.dropna()\nfinal_answer(len(df))", "No, keep them:", "final_answer(len(df))"),
         ("final_answer(sum(a))", "No:", "final_answer(sum(b)"),
+        ("os.remove('a.csv')", "Wait, that is the wrong file.", "os.remove('b.csv')"),
+        ("df = df.dropna()", "Nein, besser nicht.", "print(len(df))"),
+        ("df.dropna(inplace=True)", "Scratch that.", "final_answer(len(df))"),
+        ("df['a'] = 0", "違いました。", "print(df)"),
+        ("sent = send('a')", "No, to b.", "sent = send('b')\nprint(sent)"),
+        ("print(web_search('a'))", "Better:", "print(web_search('b'))"),
+        ("files = glob('*')\nprint(files)", "To delete them:", "for file in files:\n    os.remove(file)"),
+        ("print(len(df))", "Observation: 3\nGood.\n</think>", "final_answer(3)"),
+        ("print(len(df))", "Output: 3\n</think>", "rows = 3\nfinal_answer(f'{rows} rows')"),
+        ("df = df.dropna()\nprint(len(df))", "Observation: 3\n</think>", "final_answer(len(df))"),
     ],
 )
-def test_nothing_runs_where_only_the_prose_says_which_block_is_meant(answer, prose, later):
-    reading = read(f"```python\n{answer}\n```\n{prose}\n```python\n{later}\n```")
+def test_nothing_runs_where_only_the_prose_says_which_block_is_meant(first, prose, later):
+    reading = read(f"```python\n{first}\n```\n{prose}\n```python\n{later}\n```")
     assert (reading.code, reading.problem) == (None, "ambiguous")
+
+
+LESSON = "A forest averages many trees, each fitted to a sample of the rows. " * 5
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "after", "problem"),
+    [
+        (LESSON, "df = df.dropna()", "That drops the gaps.", "prose"),
+        ("You can drop them with:", "df = df.dropna()", "", "prose"),
+        ("Zum Beispiel:", "df.dropna()", "Das ist alles.", "prose"),
+        ("Let me explain. " + LESSON, "y = a * x + <noise>", "Let me know if that helps.", "prose"),
+        ("For example:", "print(sorted([3, 1]))", "", "ambiguous"),
+        (LESSON, "df = df.dropna()", "", None),
+        (LESSON + "I'll fit one:", "forest.fit(X, y)", "This may take a while.", None),
+        (LESSON, "forest.fit(X, y)", "Then I will score it.", None),
+        ("Loading.", "df = read()", "This reads the file.", None),
+        ("For example:", "final_answer(f(2))", LESSON, None),
+        ("", "df = read()", LESSON, None),
+    ],
+)
+def test_an_example_in_an_explanation_does_not_run(before, code, after, problem):
+    reply = Completion(f"{before}\n```python\n{code}\n```\n{after}")
+    reading = read_reply(reply, TOOLS, may_explain=True)
+    assert (reading.code, reading.problem) == (None if problem else code, problem)
+    assert read_reply(reply, TOOLS).code == code
 
 
 def test_an_invented_result_stays_dropped_where_the_reasoning_came_apart():

@@ -9,7 +9,7 @@ from PIL import Image
 from stepglass.core.options import Options
 from stepglass.loop.reply.intent import announces_work
 from tests.scripted import code
-from tests.talk import ask
+from tests.talk import ask, of, printed
 
 PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(20, 10))\nplt.plot([1, {}])"
 
@@ -56,6 +56,14 @@ def test_an_explanation_is_the_answer_after_one_call(chat, model):
     model.say("R² is the share of the variance that the model explains.")
     assert ask(chat, "Explain that.")[-1].text.startswith("R² is")
     assert len(model.requests) == 1
+
+
+def test_an_example_is_shown_and_runs_only_if_the_model_insists(chat, model):
+    shown, printing = (code(source, "You could write:") for source in ("x = 1 / 0", "print(6 * 7)"))
+    model.say(shown, printing, printing, "It is 42.")
+    assert ask(chat, "How would I do it?")[-1].text == shown
+    events = ask(chat)
+    assert of(events, "step_ended")[0].problem == "ambiguous" and printed(events) == "42\n"
 
 
 def test_a_scored_answer_still_has_to_be_a_value(make_app, model):

@@ -67,11 +67,13 @@ class Parts:
     blocks: list[Block] = field(default_factory=list)
     still_thinking: bool = False
     invented: int = 0  # how many Observations follow the code
+    has_result: bool = False  # a made-up result of any form follows the code
+    imagined: list[Block] = field(default_factory=list)  # a draft that such a result followed
 
     def __post_init__(self) -> None:
         self.text = self.text.replace("\r\n", "\n")
         self._kept = 0  # all before this has been sorted
-        self._acted = self._over = False
+        self._acted = False
         self._guesses = 4 * len(self.text)  # characters that may be read twice
         self._last_unthink = max((found.start() for found in THINK_CLOSE.finditer(self.text)), default=-1)
         at = 0
@@ -91,20 +93,21 @@ class Parts:
     def _read(self, found: re.Match[str]) -> int:
         match found.lastgroup:
             case "observation" | "result" if self._acted:
-                self._over = True
+                self.has_result = True
                 if found.lastgroup == "observation":
                     self.invented += 1
             case "result" if found[0].startswith("`"):
                 return self._add(found, "output", *self._until(found, "```"))
             case "think":
                 return self._think(found)
-            case "unthink" if self._over and self.past_reasoning:
+            case "unthink" if self.has_result and self.past_reasoning:
                 pass  # it ends a thought about the invented result
             case "unthink":  # the chat template opened it, so all so far was a draft
                 self._keep(found.start(), found.end())
                 self.reasoning.append("".join(self.prose))
+                self.imagined = self.blocks if self.has_result else self.imagined
                 self.prose, self.blocks = [], []
-                self._acted = self._over = False
+                self._acted = self.has_result = False
                 self.invented = 0
             case "call":
                 body, closed, end = self._until(found, CALL_CLOSERS[found[0]])
@@ -186,7 +189,7 @@ class Parts:
         if not closed and NESTED_OPENER.match(self.text, end) and not parse(body):
             return end  # a mention or a false start, and the real block follows
         self._keep(found.start())
-        if not self._over:
+        if not self.has_result:
             self.blocks.append(Block(kind, body, closed, len(self.prose)))
             self._acted |= bool(body) and kind in ("python", "inline", "call")
             self._acted |= not kind and is_action(body, self.tools)

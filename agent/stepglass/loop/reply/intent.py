@@ -1,4 +1,4 @@
-"""Tells prose that speaks to the user from prose that only announces work."""
+"""Tells prose that speaks to the user from prose that only announces work or leads into it."""
 
 import re
 
@@ -13,6 +13,11 @@ WILL_WORK = re.compile(
 )
 # The work waits for the user, so the words are for them.
 ON_CONDITION = re.compile(r"\b(?:(?:if|once|when|unless|after) you|tell me|please|send me)\b", re.IGNORECASE)
+FOR_THE_READER = re.compile(
+    r"\b(?:you(?:['’]d| can| could| would)|your own|yourself|example|for instance|like this"
+    r"|Beispiel|exemple|ejemplo|exemplo)\b|例如|示例|例えば",
+    re.IGNORECASE,
+)
 LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
 SHELL_BLOCK = re.compile(r"```(?:bash|sh|shell|console)\n[^`]*```\s*\Z")  # meant to be run
@@ -32,3 +37,11 @@ def announces_work(prose: str) -> bool:
     if len(said) > SHORT:
         sentences = sentences[-1:]
     return any(map(WILL_WORK.search, sentences)) and not any(map(ON_CONDITION.search, sentences))
+
+
+def explains(before: str, after: str) -> bool:
+    """Whether the prose around some code is about it, and does not lead into running it."""
+    lead_in = SENTENCE_END.split(before.strip()[-SHORT:].rpartition("\n")[2])[-1]
+    if not lead_in or announces_work(before.rstrip("*_:： \n")) or announces_work(after):
+        return False
+    return bool(FOR_THE_READER.search(lead_in)) or (bool(after.strip()) and len(before + after) > SHORT)

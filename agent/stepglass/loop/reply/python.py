@@ -41,6 +41,26 @@ def is_written_out(code: str) -> bool:
     return not computes and names_in(tree) <= {"final_answer", "print"}
 
 
+def only_prepares(tree: ast.Module, tools: Collection[str]) -> bool:
+    """Whether the code only imports, defines, prints and sets names afresh, so that more can undo it."""
+
+    def prepares(line: ast.stmt) -> bool:
+        if isinstance(line, ast.Assign):
+            fresh = names_set(line).isdisjoint(names_in(line.value))
+            return fresh and all(isinstance(target, ast.Name | ast.Tuple) for target in line.targets)
+        if isinstance(line, ast.Expr):
+            return _called(line.value) in ("print", "display") or not isinstance(line.value, ast.Call)
+        return isinstance(line, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+
+    return all(map(prepares, tree.body)) and names_in(tree).isdisjoint(tools)
+
+
+def names_set(tree: ast.AST) -> set[str]:
+    """The variables that the code assigns to."""
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
 def names_in(tree: ast.AST) -> set[str]:
     """The names that the code uses or defines."""
     return {name for node in ast.walk(tree) if (name := getattr(node, "id", getattr(node, "name", None)))}

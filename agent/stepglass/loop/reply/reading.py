@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from stepglass.core.events import Problem
 from stepglass.loop.reply.blocks import OBSERVATION, Block, Parts
 from stepglass.loop.reply.calls import as_code, from_json, written_calls
-from stepglass.loop.reply.python import answers, is_action, is_written_out, names_in, names_needed, parse
+from stepglass.loop.reply.intent import explains
+from stepglass.loop.reply.program import as_program, meant_to_run, rests_on_invention
+from stepglass.loop.reply.python import is_action, names_in, parse
 from stepglass.models.contract import Completion, ToolCall
 
 FIRST_CODE_LINE = re.compile(
@@ -29,11 +31,18 @@ class ParsedReply:
     problem: Problem | None = None  # None where there is code
 
 
-def read_reply(completion: Completion, tools: Collection[str]) -> ParsedReply:
+def read_reply(completion: Completion, tools: Collection[str], may_explain: bool = False) -> ParsedReply:
+    """With `may_explain` the reply may be for the user to read, and its code an example."""
     parts = Parts(completion.text, tools, reasoning_apart=bool(completion.reasoning))
     reasoning = "\n\n".join(filter(None, map(str.strip, [completion.reasoning, *parts.reasoning])))
     prose = "".join(parts.prose).strip()
     thought, code, problem = _action(parts, prose, completion.tool_calls, tools)
+    if code and may_explain and not completion.tool_calls and _is_example(parts, code):
+        # Code that prints or calls a tool may as well be a wordy model's next step.
+        tree = parse(code)
+        code, problem = "", "ambiguous" if tree and names_in(tree) & {"print", *tools} else "prose"
+    if code and rests_on_invention(code, parts.imagined):
+        code, problem = "", "ambiguous"
     if completion.cut_off or (parts.still_thinking and not code):
         code, problem = "", "cut_off"
     if not code:
@@ -84,7 +93,7 @@ def _action(
 
     marked = [block for block in parts.blocks if block.kind == "python"]
     if blocks := [block for block in marked if block.body]:
-        return before(blocks[0]), *_joined(blocks, tools)
+        return before(blocks[0]), *as_program(blocks, parts.prose, tools)
     if native:
         return prose, *_called(native, tools)
     if blocks := [block for block in parts.blocks if block.kind == "call"]:
@@ -94,8 +103,8 @@ def _action(
         whole = blocks[-1].closed or from_json(blocks[-1].body)
         return (before(blocks[0]), *_called(calls, tools)) if whole else ("", "", "cut_off")
     for kind in ("", "inline"):
-        if blocks := [block for block in parts.blocks if block.kind == kind and _meant_to_run(block, tools)]:
-            return before(blocks[0]), *_joined(blocks, tools)
+        if blocks := [block for block in parts.blocks if block.kind == kind and meant_to_run(block, tools)]:
+            return before(blocks[0]), *as_program(blocks, parts.prose, tools)
     data = next((block for block in parts.blocks if block.kind in ("json", "tool_call", "")), None)
     thought, code = _in_json(data.body if data else prose, tools)
     if code:
@@ -106,36 +115,13 @@ def _action(
     return "", "", "empty" if marked else "prose"
 
 
-def _joined(blocks: list[Block], tools: Collection[str]) -> tuple[str, Problem]:
-    """The blocks as one program, up to the answer, and what the matter is if that is empty."""
-    if any(not block.closed and not parse(block.body) for block in blocks):
-        return "", "cut_off"
-    bodies: dict[str, None] = {}
-    names: set[str] = set()
-    for at, block in enumerate(blocks):
-        tree = parse(block.body)
-        if tree and answers(tree):
-            answer = _meant_answer(block.body, blocks[at + 1 :], tools)
-            if answer is None:
-                return "", "ambiguous"
-            # An answer that uses nothing of the code before it is a guess at what that code will print.
-            if "print" not in names or names & names_needed(answer):
-                bodies[answer] = None
-            break
-        bodies[block.body] = None
-        names |= names_in(tree) if tree else set()
-    return "\n\n".join(bodies), "empty"
-
-
-def _meant_answer(first: str, later: list[Block], tools: Collection[str]) -> str | None:
-    """Code after an answer may correct it, or be an example or an alternative: only the prose says which.
-
-    So none is meant, unless the rest repeats the answer, or guesses at an answer that is computed.
-    """
-    rivals = {first, *(block.body for block in later if _meant_to_run(block, tools))}
-    computed = {body for body in rivals if not is_written_out(body)}
-    meant, *more = computed or rivals
-    return meant if not more and "final_answer(" in meant else None
+def _is_example(parts: Parts, code: str) -> bool:
+    blocks = [block for block in parts.blocks if block.body and block.body in code]
+    if not blocks or parts.has_result or "final_answer(" in code:
+        return False
+    written = {block.after for block in parts.blocks}
+    prose = ["" if at in written else piece for at, piece in enumerate(parts.prose)]
+    return explains("".join(prose[: blocks[0].after]), "".join(prose[blocks[-1].after :]))
 
 
 def _called(calls: Sequence[ToolCall], tools: Collection[str]) -> tuple[str, Problem]:
@@ -152,8 +138,3 @@ def _in_json(text: str, tools: Collection[str]) -> tuple[str, str]:
         if planned or is_action(code, tools):
             return str(value.get("thought", "")), code.strip()
     return "", _called(written_calls(text), tools)[0]
-
-
-def _meant_to_run(block: Block, tools: Collection[str]) -> bool:
-    mistyped = "final_answer(" in block.body and not from_json(block.body)
-    return mistyped or is_action(block.body, tools)
