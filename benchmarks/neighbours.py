@@ -1,6 +1,7 @@
 """How long a visitor waits while another takes all that they can. All of it is on loopback."""
 
 import hashlib
+import os
 import secrets
 import statistics
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 from stepglass.core import events as ev
 from stepglass.core.options import Options
@@ -34,6 +36,7 @@ JOBS = {
     "memory": "import time\nbig = b'x' * 2**30\ntime.sleep(60)",
     "disk": "open('a.bin', 'wb').write(bytes(50 * 2**20))\nfinal_answer(['a.bin'] * 50)",
 }
+STORED = [*((job, False, ROUNDS) for job in JOBS), ("answer", True, ROUNDS)]
 
 
 def respond(request: dict[str, Any]) -> Say:
@@ -44,8 +47,15 @@ def respond(request: dict[str, Any]) -> Say:
 
 class Browser:
     def __init__(self, server: Server, address: str) -> None:
-        token, self._settings = secrets.token_hex(16), Settings(data=server.folder / "data")
-        self._owner = f"browser:{hashlib.sha256(token.encode()).hexdigest()}"
+        token = secrets.token_hex(16)
+        owner = f"browser:{hashlib.sha256(token.encode()).hexdigest()}"
+        # Stored now, since the server would have to wait for another process that writes to its store.
+        self._chats = {(job, ask): [secrets.token_hex(16) for _ in range(n)] for job, ask, n in STORED}
+        with closing(Store(Settings(data=server.folder / "data"))) as store:
+            for (job, approve), ids in self._chats.items():
+                log = ev.Message(seq=1, text=f"Job {job}."), ev.Ended(seq=2, reason="stopped")
+                for id in ids:
+                    store.create(id, owner, Options(approve=approve), log=log)
         self._url, self._headers = server.url, {"x-forwarded-for": address}
         with self.client() as http:
             login = http.post("login", data={"username": "a", "password": PASSWORD})
@@ -55,11 +65,9 @@ class Browser:
         return httpx.Client(base_url=self._url, headers=self._headers, timeout=60, verify=False)
 
     def start(self, http: httpx.Client, job: str, approve: bool = False) -> tuple[str, httpx.Response]:
-        """Stores a conversation with that task, and presses Continue."""
-        id = secrets.token_hex(16)
-        log: list[ev.Event] = [ev.Message(seq=1, text=f"Job {job}."), ev.Ended(seq=2, reason="stopped")]
-        with closing(Store(self._settings)) as store:
-            store.create(id, self._owner, Options(approve=approve), log=log)
+        """Presses Continue in the next conversation with that task."""
+        ids = self._chats[job, approve]
+        ids.append(id := ids.pop(0))
         return f"stepglass/{id}", http.post(f"stepglass/{id}/act", json={"do": "continue"})
 
 
@@ -86,13 +94,15 @@ def waits(visitor: Browser) -> str:
     )
 
 
-def flood(greedy: Browser, done: threading.Event) -> Counter[str]:
+def flood(greedy: Browser, begun: threading.Event, done: threading.Event) -> Counter[str]:
+    os.nice(10)  # a real visitor's client uses none of the server's CPU
     replies: Counter[str] = Counter()
+    over = threading.Event()
 
     def repeat(name: str, threads: int, request: Callable[[httpx.Client], httpx.Response]) -> None:
         def loop() -> None:
             with greedy.client() as http:
-                while not done.wait(0.5):
+                while not over.wait(0.5):
                     with suppress(httpx.TransportError):  # a refused upload may be hung up on
                         replies[f"{name} {request(http).status_code}"] += 1
 
@@ -113,7 +123,19 @@ def flood(greedy: Browser, done: threading.Event) -> Counter[str]:
     )
     repeat("password", 10, lambda http: http.post("login", data=wrong))
     repeat("run", 2, lambda http: greedy.start(http, "tokens")[1])
-    return replies
+    begun.set()
+    done.wait()
+    over.set()
+    return replies.copy()
+
+
+def cpu_of_others() -> float:
+    """Seconds that the machine has spent on anything but this benchmark, from an arbitrary start."""
+    ours, whole = 0.0, psutil.cpu_times()
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            ours += sum(process.cpu_times()[:4])  # with its children that have ended
+    return float(whole.user + whole.nice + whole.system - ours)
 
 
 def main() -> None:
@@ -122,18 +144,25 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Scripted(respond=respond) as model,
         Server(model, Path(folder), **settings) as server,
-        # So that the one who waits shares no interpreter with the flood.
+        # So that the one who waits, the flood and the model share no interpreter.
         ProcessPoolExecutor(1, get_context("spawn")) as apart,
+        ProcessPoolExecutor(1, get_context("spawn")) as flooding,
+        get_context("spawn").Manager() as manager,
     ):
         first, greedy, second = (Browser(server, f"203.0.113.{n}") for n in (1, 2, 3))
         with first.client() as http:
             http.get(f"{first.start(http, 'answer')[0]}/events")  # until the sandbox is ready
         print("Alone:", apart.submit(waits, first).result())
-        done = threading.Event()
-        replies = flood(greedy, done)
-        print("Beside the flood:", apart.submit(waits, second).result())
-        done.set()
-        print("The flood's replies:", dict(sorted(replies.items())))
+        begun, done = manager.Event(), manager.Event()
+        replies = flooding.submit(flood, greedy, begun, done)
+        try:
+            assert begun.wait(60), replies.result(0)
+            began, others = time.perf_counter(), cpu_of_others()
+            print("Beside the flood:", apart.submit(waits, second).result())
+            print(f"Other work used {(cpu_of_others() - others) / (time.perf_counter() - began):.1f} cores")
+        finally:
+            done.set()
+        print("The flood's replies:", dict(sorted(replies.result().items())))
         sent = sum(len(text_of(m)) for request in model.requests for m in request["messages"]) // 4
         print(f"Tokens sent for all three: {sent:,}")
 
