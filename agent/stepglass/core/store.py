@@ -6,7 +6,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -92,9 +92,8 @@ def _is_remote(folder: Path) -> bool:
     return nearest is not None and bool(REMOTE_FILE_SYSTEMS.search(nearest.fstype))
 
 
-def _tune_sqlite(data: Path, connection: Any, _: object) -> None:
-    # The write-ahead log needs memory shared through a file, which a bucket or a network disk cannot give.
-    journal, sync = ("DELETE", "FULL") if _is_remote(data) else ("WAL", "NORMAL")
+def _tune_sqlite(wal: bool, connection: Any, _: object) -> None:
+    journal, sync = ("WAL", "NORMAL") if wal else ("DELETE", "FULL")
     usual = ("busy_timeout=10000", "foreign_keys=ON", "secure_delete=ON")
     for pragma in (*usual, f"journal_mode={journal}", f"synchronous={sync}"):
         connection.execute(f"PRAGMA {pragma}")
@@ -132,20 +131,30 @@ class Store:
         if settings.database_url:
             self._engine = _engine_for(settings.database_url.get_secret_value())
         else:
-            self._engine = sa.create_engine(sa.URL.create("sqlite", database=f"{settings.data}/stepglass.db"))
+            url = sa.URL.create("sqlite", database=f"{settings.data}/stepglass.db")
+            self._engine = sa.create_engine(url, max_overflow=-1)
         is_sqlite = self._is_sqlite = self._engine.dialect.name == "sqlite"
+        # The write-ahead log needs memory shared through a file, which a bucket or a network disk lacks.
+        self._has_wal = is_sqlite and not _is_remote(settings.data)
         if is_sqlite:
-            sa.event.listen(self._engine, "connect", partial(_tune_sqlite, settings.data))
+            sa.event.listen(self._engine, "connect", partial(_tune_sqlite, self._has_wal))
         # SQLite has one writer, and a lock hands over faster than its own sleeping retries.
         self._slots = threading.Semaphore(1 if is_sqlite else 10)
         self._migrate()
         self._ballast = settings.data / "ballast"  # room that is kept for deleting on a full disk
         self._lay_ballast()
 
+    def transaction(self) -> AbstractContextManager[sa.Connection]:
+        return self._connected(self._slots)
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        """With a write-ahead log, a reader waits for nobody, and however long it takes no writer waits."""
+        return self._connected(nullcontext() if self._has_wal else self._slots)
+
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def _connected(self, turn: AbstractContextManager[object]) -> Iterator[sa.Connection]:
         try:
-            with self._slots, self._engine.begin() as connection:
+            with turn, self._engine.begin() as connection:
                 yield connection
         except sa.exc.IntegrityError:
             raise StoreError("Another process has changed or deleted this conversation.") from None
@@ -178,7 +187,7 @@ class Store:
                 db.execute(events.insert(), [_row(id, event) for event in log])
 
     def record(self, id: str) -> ConversationRecord | None:
-        with self.transaction() as db:
+        with self.reading() as db:
             row = db.execute(conversations.select().where(conversations.c.id == id)).first()
         return _record(row) if row else None
 
@@ -194,29 +203,29 @@ class Store:
                 events.c.words.contains(search.casefold(), autoescape=True),
             )
             query = query.where(conversations.c.title.icontains(search, autoescape=True) | said)
-        with self.transaction() as db:
+        with self.reading() as db:
             return [_record(row) for row in db.execute(query)]
 
     def last_seqs(self, owners: Sequence[str]) -> dict[str, int]:
         """For each of their conversations."""
         last = sa.select(sa.func.max(events.c.seq)).where(events.c.conversation == conversations.c.id)
         query = sa.select(conversations.c.id, last.scalar_subquery()).where(conversations.c.owner.in_(owners))
-        with self.transaction() as db:
+        with self.reading() as db:
             return {id: seq or 0 for id, seq in db.execute(query)}
 
     def log_size(self, id: str) -> int:
         size = sa.select(sa.func.sum(sa.func.length(events.c.body))).where(events.c.conversation == id)
-        with self.transaction() as db:
+        with self.reading() as db:
             return db.scalar(size) or 0
 
     def owners_at(self, address: str) -> list[str]:
         """Who has started a run from there, as far as the ledger goes back."""
-        with self.transaction() as db:
+        with self.reading() as db:
             return list(db.scalars(sa.select(ledger.c.owner).where(ledger.c.address == address).distinct()))
 
     def unused_since(self, moment: float, owner_prefix: str) -> list[str]:
         old = (conversations.c.updated < moment) & conversations.c.owner.startswith(owner_prefix)
-        with self.transaction() as db:
+        with self.reading() as db:
             return list(db.scalars(sa.select(conversations.c.id).where(old)))
 
     def rename(self, id: str, title: str) -> None:
@@ -276,7 +285,7 @@ class Store:
 
     def load(self, id: str, after: int = 0) -> list[ev.Event]:
         query = sa.select(events.c.body).where(events.c.conversation == id, events.c.seq > after)
-        with self.transaction() as db:
+        with self.reading() as db:
             bodies = list(db.scalars(query.order_by(events.c.seq)))
         return [ev.read_event(body) for body in bodies]
 

@@ -1,8 +1,10 @@
 """Tool calls from the sandbox: each runs in the server, and shows in its step."""
 
 import reprlib
+import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 from itertools import accumulate
@@ -39,6 +41,9 @@ class ToolDispatcher:
         self._step, self.tools = step, tools
         self.stop = Stop()
         self._notes: dict[str, str] = {}  # each as it is told, and its own words
+        # Tools run in the server, where a visitor's hundred threads would crowd out everyone else's few.
+        settings = step.span.run.settings
+        self._turn = threading.Semaphore(settings.parallel) if settings.public else nullcontext()
 
     def notes(self, output: str, room: int) -> str:
         """What the tools have to tell, once each, less what the code has printed itself."""
@@ -48,7 +53,10 @@ class ToolDispatcher:
         return "\n".join(new[:fitting] + more)
 
     def __call__(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], cwd: str = "") -> Any:
-        return self._step.span.run.context.copy().run(self._call, name, args, kwargs, cwd)
+        with self._turn:
+            if self.stop.is_set():
+                raise ToolError("Stopped.")
+            return self._step.span.run.context.copy().run(self._call, name, args, kwargs, cwd)
 
     def _call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], cwd: str) -> Any:
         step = self._step

@@ -26,7 +26,7 @@ class Quota:
 
     def check(self) -> None:
         """Refuses a run that `admit` would refuse now, and counts nothing."""
-        with self.store.transaction() as db:
+        with self.store.reading() as db:
             self._check_run(db)
 
     def admit(self) -> int:

@@ -1,5 +1,7 @@
 """Tokens are reserved before a request is sent, and settled however it ends."""
 
+from itertools import accumulate
+
 import pytest
 import sqlalchemy as sa
 
@@ -111,3 +113,10 @@ def test_a_tool_that_exits_is_an_error_in_its_step(make_app, tmp_path):
     (tmp_path / "own" / "leave.py").write_text('def leave() -> str:\n    "Exits."\n    raise SystemExit(3)\n')
     events = run(make_app(tools=tmp_path / "own"), ANN, "leave()")
     assert of(events, "tool_returned")[0].error == "SystemExit: 3" and events[-1].reason == "done"
+
+
+def test_a_public_step_has_few_tool_calls_under_way(make_app, model):
+    model.respond = lambda _: Say("Yes.", delay=0.05)
+    events = run(make_app(public=True, parallel=3), ANN, FLOOD.replace("30", "9"))
+    changes = ({"tool_called": 1, "tool_returned": -1}.get(event.type, 0) for event in events)
+    assert max(accumulate(changes)) == 3 and len(model.requests) == 9

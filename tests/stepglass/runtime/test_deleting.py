@@ -88,3 +88,11 @@ def test_a_follower_does_not_wait_for_the_store(make_app, model):
         with chat.feed.following(0, print):
             followed.set()
     assert in_time == [True]
+
+
+def test_reading_does_not_wait_for_a_write(make_app):
+    app = make_app()
+    id = app.create("local").id
+    with ThreadPoolExecutor(1) as pool, app.store.transaction() as db:
+        db.exec_driver_sql("DELETE FROM ledger")
+        assert pool.submit(app.open, id).result(10).id == id
