@@ -17,7 +17,7 @@ from stepglass.loop.calls import ToolDispatcher
 from stepglass.loop.contract import AgentResult
 from stepglass.loop.output import MODEL_CHARS, MODEL_LINES, StepOutput, shorten
 from stepglass.loop.prompt import Prompt
-from stepglass.loop.run import Run
+from stepglass.loop.run import HelperPath, Run
 from stepglass.loop.span import OpenStep, Span
 from stepglass.sandbox.contract import Outcome, Sandbox, Step, View
 from stepglass_tools.base.function import Function
@@ -48,11 +48,11 @@ def approval(step: OpenStep) -> ev.Decided:
 
 
 @contextmanager
-def temporary_sandbox(run: Run, depth: int, stop: Stop) -> Iterator[Sandbox]:
-    """For a helper at that depth: with the conversation's files, and variables of its own."""
+def temporary_sandbox(run: Run, path: HelperPath, stop: Stop) -> Iterator[Sandbox]:
+    """For a helper: with the conversation's files, and variables of its own."""
     with tempfile.TemporaryDirectory(dir=run.files.scratch, ignore_cleanup_errors=True) as states:
         sandbox = run.sandboxes.open(run.files.work.root, Path(states))
-        with run.workers.helper(sandbox, depth, stop):
+        with run.workers.helper(sandbox, path, stop):
             yield sandbox
 
 

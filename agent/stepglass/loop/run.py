@@ -19,15 +19,17 @@ from stepglass.sandbox.contract import Sandbox
 from stepglass.sandbox.manager import SandboxManager
 from stepglass_tools.base.stop import Stop, Stopped
 
+HelperPath = tuple[int, ...]  # the spans of the helpers through which an agent was reached, and its own
+
 
 class Workers(Protocol):
     """The run's hold on the places for workers."""
 
     def waiting(
-        self, mid_step: bool, stop: Stop, status: Callable[[str], None]
+        self, path: HelperPath, mid_step: bool, stop: Stop, status: Callable[[str], None]
     ) -> AbstractContextManager[None]: ...
 
-    def helper(self, sandbox: Sandbox, depth: int, stop: Stop) -> AbstractContextManager[None]: ...
+    def helper(self, sandbox: Sandbox, path: HelperPath, stop: Stop) -> AbstractContextManager[None]: ...
 
 
 @dataclass
@@ -77,10 +79,10 @@ class Run:
     def halt_at_limit(self, text: str) -> None:
         self.halt(ev.Ended(reason="limit", text=text))
 
-    def depth_of(self, span: int) -> int:
-        """Through how many calls of helpers that agent was reached."""
+    def path_to(self, span: int) -> HelperPath:
+        """Empty for an agent that is no helper."""
         caller = self.log.events[span - 1].span
-        return 1 + self.depth_of(caller) if caller else 0
+        return (*self.path_to(caller), span) if caller else ()
 
     def await_decision(self, waiting: ev.Waiting, stop: Stop) -> ev.Decided:
         def status(text: str) -> None:
@@ -88,8 +90,7 @@ class Run:
 
         inbox = self._waiting[waiting.step] = queue.SimpleQueue()
         try:
-            mid_step = bool(waiting.package) or self.depth_of(waiting.span) > 0
-            with self.workers.waiting(mid_step, stop, status):
+            with self.workers.waiting(self.path_to(waiting.span), bool(waiting.package), stop, status):
                 self.emit(waiting)
                 with stop.calling(lambda: inbox.put(None)):
                     decision = inbox.get()

@@ -4,8 +4,8 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
@@ -20,8 +20,10 @@ from stepglass.sandbox.watchdog import PRELOADED
 
 MEMORY_SHARE = 0.75  # of the machine's, for all workers
 RESERVE = 0.1  # the share of the machine's memory, up to 1 GB, that workers leave free
-PATIENCE_SECONDS = 60  # before a run that waits in mid-step may be ended for its place
-GAVE_WAY = "This run waited for a decision in the middle of a step, and its worker was needed. Continue it."
+MOST_FROZEN = 256  # each is still a process, which the server watches
+GAVE_WAY = (
+    "Too many runs were waiting for a decision in the middle of a step, so this one ended. Continue it."
+)
 
 
 class NoPlace(OverQuota):
@@ -38,8 +40,26 @@ class Place:
     users: int = 0
     since: float = 0  # when its last user came or left
     halt: Callable[[str], None] | None = None  # ends the run that it serves, also one that waits
-    blocked_since: float | None = None  # its step waits for a helper, which waits for a decision
-    idle_bytes: int | None = None  # a frozen worker is measured once
+    blocked: int = 0  # how many decisions its step is waiting for
+    frozen: bool = False  # it gave way in mid-step, where nothing can be saved, and keeps only its memory
+    idle_bytes: int | None = None  # an idle worker is measured once
+    _suspended: psutil.Process | None = None
+
+    def freeze(self) -> None:
+        self.frozen = True
+        with suppress(psutil.Error):
+            # One that its sandbox has suspended is not ours to resume.
+            if (pid := self.sandbox.pid) and (
+                process := psutil.Process(pid)
+            ).status() != psutil.STATUS_STOPPED:
+                process.suspend()
+                self._suspended = process
+
+    def thaw(self) -> None:
+        process, self._suspended, self.frozen = self._suspended, None, False
+        with suppress(psutil.Error):
+            if process:
+                process.resume()
 
     def resident(self) -> int:
         """Quick to get, and too high: it counts the libraries that all workers share."""
@@ -66,6 +86,7 @@ class WorkerPool:
         self._places: set[Place] = set()
         self._lock = threading.Lock()
         self._shares = settings.shares(settings.workers, 2, 3)  # at least an agent and a helper
+        self._frozen_shares = settings.shares(MOST_FROZEN, 1, 1)
         whole = machine.memory_mb() * MB
         self._memory = (settings.total_memory_mb or 0) * MB or int(MEMORY_SHARE * whole)
         self._reserve = min(RESERVE * whole, 2**30)
@@ -80,15 +101,37 @@ class WorkerPool:
 
     def take(self, place: Place, guest: Guest | None) -> None:
         with self._lock:
-            leaving = [] if place.users else self._giving_way(guest, self._places - {place})
-            self._places = self._places.difference(leaving) | {place}
+            leaving = [] if place.users else self._make_room(place, guest)
+            self._places = self._places | {place}
             place.guest, place.users, place.since = guest, place.users + 1, time.monotonic()
         for other in leaving:
             self._dismiss(other, GAVE_WAY)
 
+    def take_back(self, place: Place) -> None:
+        """For one that is in use, and may have been frozen."""
+        with self._lock:
+            leaving = self._make_room(place, place.guest) if place.frozen else []
+            place.thaw()
+        for other in leaving:
+            self._dismiss(other, GAVE_WAY)
+
+    @contextmanager
+    def blocking(self, places: Sequence[Place]) -> Iterator[None]:
+        """Meanwhile they may be frozen, to let another work."""
+        with self._lock:
+            for place in places:
+                place.blocked += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                for place in places:
+                    place.blocked -= 1
+
     def give_back(self, place: Place) -> None:
         with self._lock:
             place.users, place.since, place.idle_bytes = place.users - 1, time.monotonic(), None
+            place.thaw()
             dismissed = place not in self._places
         if dismissed:
             self._vacate_soon(place)
@@ -109,14 +152,14 @@ class WorkerPool:
 
     def _share_cpu(self) -> None:
         """An address with several workers in use gets about the CPU time of one. They stay niced."""
-        busy = [place for place in self._places if place.users and place.guest]
+        busy = [place for place in self._places if place.users and place.guest and not place.frozen]
         counts = Counter(place.guest.address for place in busy if place.guest)
         for place in busy:
             if place.guest and (count := counts[place.guest.address]) > 1 and (pid := place.sandbox.pid):
                 with suppress(psutil.Error, ValueError):
                     if psutil.POSIX:  # where each step of niceness is a factor of 1.25
-                        process = psutil.Process(pid)
-                        process.nice(max(process.nice(), min(round(math.log(count, 1.25)), 19)))
+                        process, wanted = psutil.Process(pid), psutil.Process().nice() + math.log(count, 1.25)
+                        process.nice(max(process.nice(), min(round(wanted), 19)))
 
     def _relieve_memory(self) -> None:
         """Idle workers go first, the longest idle before others. Then the largest of a guest's runs ends."""
@@ -156,8 +199,29 @@ class WorkerPool:
         """A worker first saves its variables, which takes as long as their code likes."""
         threading.Thread(target=self.vacate, args=(place,), name="vacate", daemon=True).start()
 
+    def _make_room(self, place: Place, guest: Guest | None) -> list[Place]:
+        """Gives those that have lost their place for good."""
+        leaving = []
+        for other in self._giving_way(guest, self._places - {place}):
+            if other.users:
+                other.freeze()
+            if gone := self._frozen_too_many(other.guest) if other.users else other:
+                self._places = self._places - {gone}
+                leaving.append(gone)
+        return leaving
+
+    def _frozen_too_many(self, guest: Guest | None) -> Place | None:
+        """The oldest, where guests' frozen workers pass a share or their total."""
+        frozen = {place for place in self._places if place.frozen and place.guest}
+        groups = [*(group for _, group in _groups(guest, frozen)), frozen] if guest else []
+        for group, most in zip(groups, (*self._frozen_shares, MOST_FROZEN), strict=False):
+            if len(group) > most:
+                return min(group, key=lambda place: place.since)
+        return None
+
     def _giving_way(self, guest: Guest | None, places: set[Place]) -> list[Place]:
-        """Those that must leave for one more to fit."""
+        """Those that must leave or freeze for one more to fit."""
+        places = {place for place in places if not place.frozen}
         total, leaving = self._settings.workers, list[Place]()
         limits = [(places, total, "Every worker is busy. Please try again in a moment.")]
         if guest:
@@ -167,15 +231,10 @@ class WorkerPool:
             ]
         for group, most, refusal in limits:
             if len(staying := group.difference(leaving)) >= most:
-                if not (willing := list(filter(_may_give_way, staying))):
+                if not (willing := [place for place in staying if place.blocked or not place.users]):
                     raise NoPlace(refusal)
                 leaving.append(min(willing, key=lambda p: (p.users, p.sandbox.has_worker, p.since)))
         return leaving
-
-
-def _may_give_way(place: Place) -> bool:
-    since = place.blocked_since
-    return not place.users or bool(place.guest and since and time.monotonic() - since >= PATIENCE_SECONDS)
 
 
 def _groups(guest: Guest, places: set[Place]) -> Iterator[tuple[str, set[Place]]]:

@@ -144,7 +144,7 @@ class TeamRunner:
         stop.check()
         span = self._open(name, stop, model, span=caller.span.started.seq, step=caller.id, task=task)
         try:
-            with temporary_sandbox(self.run, self.run.depth_of(span.started.seq), stop) as sandbox:
+            with temporary_sandbox(self.run, self.run.path_to(span.started.seq), stop) as sandbox:
                 result = make(span, sandbox).work(values)
             assert result.answer
             if result.answer.best_effort:

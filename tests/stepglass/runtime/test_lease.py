@@ -65,20 +65,51 @@ def test_a_run_that_waits_for_approval_gives_way_and_goes_on_later(make_app, mod
     assert list(chat.follow())[-1].text == "7"
 
 
-def test_a_guests_helper_that_waits_for_approval_gives_way_in_the_end(make_app, model, tmp_path, monkeypatch):
-    chat = team(make_app, tmp_path, workers=2, public=True)
+def waiting_helper(chat, model, access):
+    """Gives the caller's process, which is in mid-step, and the event of its helper's second wait."""
     chat.configure(Options(approve=True))
-    model.say(code("aide('Go.')"), code("1"))
-    first = until(chat, "waiting", chat.ask("Go.", access=guest("ann")))
-    chat.decide(ev.Decided(step=first.step, choice="run"))
-    until(chat, "waiting", first.seq)
-    other = chat._services.create("bob")
-    with pytest.raises(Refused, match="Every worker is busy"):
-        cell(other, "1")
-    monkeypatch.setattr("stepglass.runtime.workers.PATIENCE_SECONDS", 0)
-    assert cell(other, "1")[-1].reason == "done"
-    assert "its worker was needed" in list(chat.follow())[-1].text
-    eventually(lambda: not chat.has_worker)
+    model.say(code(f"{PID}\nmine = 1\nfinal_answer(aide('Go.') + 1)"), code("x = 6"), code("final_answer(x)"))
+    waiting = until(chat, "waiting", chat.ask("Go.", access=access))
+    for _ in range(2):
+        chat.decide(ev.Decided(step=waiting.step, choice="run"))
+        waiting = until(chat, "waiting", waiting.seq)
+    return psutil.Process(int(printed(chat.feed.events))), waiting
+
+
+def test_a_helper_that_waits_for_approval_gives_way_and_goes_on_later(make_app, model, tmp_path):
+    chat = team(make_app, tmp_path, workers=2, public=True)
+    caller, waiting = waiting_helper(chat, model, guest("ann"))
+    model.respond = lambda _: SLOW
+    others = [chat._services.create(name) for name in ("bob", "eve")]
+    for other, name in zip(others, ("bob", "eve"), strict=True):
+        other.ask("Go.", access=guest(name))
+    eventually(lambda: caller.status() == psutil.STATUS_STOPPED)
+    chat.decide(ev.Decided(step=waiting.step, choice="run"))
+    until(chat, "status", where=lambda event: "free worker" in event.text)
+    others[0].stop()  # one place is enough for the helper, and then for its caller
+    assert list(chat.follow())[-1].text == "7"
+
+
+def test_stop_ends_a_frozen_step_and_keeps_its_variables(make_app, model, tmp_path):
+    chat = team(make_app, tmp_path, workers=2)
+    waiting_helper(chat, model, Access())
+    model.respond = lambda _: SLOW
+    for _ in range(2):
+        chat._services.create("local").ask("Go.")
+    chat.stop()
+    events = list(chat.follow())
+    assert events[-1].reason == "stopped"
+    assert [one.name for one in of(events, "step_ended")[-1].variables] == ["mine"]
+
+
+def test_a_guest_has_a_share_of_the_frozen_workers(make_app, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("stepglass.runtime.workers.MOST_FROZEN", 10)
+    first = team(make_app, tmp_path, workers=2, public=True)
+    chats = [first, first._services.create("ann"), first._services.create("ann")]
+    for chat in chats:
+        waiting_helper(chat, model, guest("ann"))
+    assert "Too many runs were waiting" in list(first.follow())[-1].text
+    assert chats[1].busy and chats[2].busy
 
 
 def test_helpers_take_places_and_wait_for_each_other(make_app, model, tmp_path):

@@ -66,7 +66,8 @@ class SandboxedInterpreter(PythonInterpreterTool):
     def forward(self, code: str) -> str:
         printed = StepOutput(lambda event: None)
         span = calling_step.get().span
-        with temporary_sandbox(span.run, span.run.depth_of(span.started.seq) + 1, current().stop) as sandbox:
+        path = (*span.run.path_to(span.started.seq), 0)  # it has no span of its own
+        with temporary_sandbox(span.run, path, current().stop) as sandbox:
             step = Step(
                 1, code, {}, lambda *_: None, printed.write, lambda v: printed.write(v.text), current().stop
             )
