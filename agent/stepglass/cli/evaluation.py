@@ -16,6 +16,7 @@ from rich.text import Text
 
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access
+from stepglass.evaluation.orphans import delete_orphans, owner_for
 from stepglass.evaluation.plan import Plan
 from stepglass.evaluation.record import EvaluationRecord, explaining_files
 from stepglass.evaluation.report import compare, summary
@@ -54,8 +55,11 @@ def run_evaluation(app: App, plan: Plan, out: Path) -> int:
         return Access()
 
     with closing(app):
+        delete_orphans(app)
         try:
-            run = EvaluationRunner(app, out, plan, Requester(admit, hub_token=get_token()), _say)
+            run = EvaluationRunner(
+                app, out, plan, Requester(admit, owner_for(out), hub_token=get_token()), _say
+            )
         except Refused as refusal:
             raise Refused(inert(str(refusal))) from None
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -228,6 +228,17 @@ class Store:
         with self.reading() as db:
             return list(db.scalars(sa.select(conversations.c.id).where(old)))
 
+    def unlisted(self, owner_prefix: str) -> list[ConversationRecord]:
+        """Those that have events and no title."""
+        begun = sa.exists().where(events.c.conversation == conversations.c.id)
+        query = conversations.select().where(
+            conversations.c.owner.startswith(owner_prefix, autoescape=True),
+            conversations.c.title == "",
+            begun,
+        )
+        with self.reading() as db:
+            return [_record(row) for row in db.execute(query)]
+
     def rename(self, id: str, title: str) -> None:
         self._update(id, title=_one_line(title)[:TITLE_CHARS])
 

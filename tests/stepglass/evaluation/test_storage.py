@@ -1,7 +1,10 @@
 import os
+import shutil
 
+from stepglass.cli.evaluation import run_evaluation
 from stepglass.core.options import Options
 from stepglass.evaluation.plan import Plan
+from stepglass.evaluation.record import EvaluationRecord
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 from stepglass.web.evaluate.runs import OWN, Evaluations
@@ -30,3 +33,25 @@ def test_conversations_go_with_a_run_that_expires(questions, model, make_app):
     evaluations.start(host, Plan(OWN), Options(), files)
     assert not first.exists() and not app.store.record(attempt.conversation)
     eventually(lambda: not evaluations.running)
+
+
+def test_conversations_go_with_a_commands_folder(questions, model, make_app, tmp_path, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    model.respond, app = obey, make_app()
+    monkeypatch.setattr(app, "close", lambda: None)
+    plan = Plan(str(questions(("final_answer(1)", "1"), ("final_answer(2)", "2"))))
+
+    def run(name):
+        run_evaluation(app, plan, tmp_path / name)
+        return [attempt.conversation for attempt in EvaluationRecord.load(tmp_path / name).attempts()]
+
+    (dropped, continued), other = run("100% a"), run("b")
+    cell(app.open(continued), "1")
+    shutil.rmtree(tmp_path / "100% a")
+    again = run("100% a")
+    assert not app.store.record(dropped) and not (app.settings.data / "conversations" / dropped).exists()
+    shutil.rmtree(tmp_path / "b")
+    Evaluations(AccessPolicy(app))  # as a server starts
+    eventually(lambda: not any(map(app.store.record, other)))
+    assert all(map(app.store.record, [continued, *again]))
+    monkeypatch.undo()

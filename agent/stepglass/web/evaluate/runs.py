@@ -19,6 +19,7 @@ from stepglass.core.errors import Refused
 from stepglass.core.events import Frozen
 from stepglass.core.options import Access, Options
 from stepglass.core.store import DAY
+from stepglass.evaluation.orphans import delete_orphans
 from stepglass.evaluation.plan import NAMED_SOURCES, Plan
 from stepglass.runtime.app import ANONYMOUS
 from stepglass.web.access.policy import AccessPolicy
@@ -47,6 +48,7 @@ class Evaluations:
         self.running: dict[Path, EvaluationRunner] = {}
         self._busy: set[str] = set()  # owners
         self._lock = threading.Lock()
+        threading.Thread(target=delete_orphans, args=(policy.app,), name="orphans", daemon=True).start()
 
     def _home(self, owner: str) -> Path:
         kind = "browser" if owner.startswith(ANONYMOUS) else "account"
