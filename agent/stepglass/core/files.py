@@ -1,6 +1,8 @@
 """A conversation's folders, and the files that come in with a message."""
 
 import filecmp
+import io
+import math
 import os
 import re
 import shutil
@@ -64,8 +66,20 @@ def _head(text: str) -> str:
     return "\n".join(line[:HEAD_CHARS] for line in text.splitlines()[:HEAD_LINES])
 
 
+def _size(folder: Path) -> int:
+    """A content with several names counts once."""
+    sizes = {}
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                status = Path(parent, name).lstat()
+                sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
+
+
 class Files:
-    def __init__(self, data: Path, id: str, shared: tuple[Path, ...] = ()) -> None:
+    def __init__(self, data: Path, id: str, shared: tuple[Path, ...] = (), kept_mb: float = math.inf) -> None:
+        self.kept_mb = kept_mb
         self.root = data / "conversations" / id
         self.work = WorkFolder(self.root / "work", shared=shared)
         self.media = WorkFolder(self.root / "media")
@@ -88,6 +102,13 @@ class Files:
         except FileNotFoundError:  # it went with an old checkpoint just now
             share(self.blobs.path(self.blobs.add(content)), path)
         return Media(kind=kind_of(name), name=name, stored=path.name, size=path.stat().st_size)
+
+    def has_room_for(self, content: bytes | BinaryIO) -> bool:
+        """Whether `keep` would stay within the limit. What is kept already takes no more room."""
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        if _size(self.media.root) + file.seek(0, os.SEEK_END) <= self.kept_mb * 2**20:
+            return True
+        return any(self.media.root.glob(f"{digest(chunks_of(file))}*"))
 
     def kept(self, stored: str) -> Path:
         """What `keep` gave that name."""
@@ -178,14 +199,7 @@ class Files:
         self.create()
 
     def size(self) -> int:
-        """A content with several names counts once."""
-        sizes = {}
-        for parent, _, names in os.walk(self.root):
-            for name in names:
-                with suppress(OSError):
-                    status = Path(parent, name).lstat()
-                    sizes[status.st_ino] = status.st_size
-        return sum(sizes.values())
+        return _size(self.root)
 
     def delete(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)

@@ -1,8 +1,9 @@
 """Makes an answer last: each file that it returns, links or embeds is kept as it is at this moment."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 from stepglass.core import events as ev
 from stepglass.core import prose
@@ -17,6 +18,10 @@ from stepglass_tools.base.errors import ToolError
 from stepglass_tools.smolagents_tool import plain
 
 TEXT_CHARS = 200_000
+
+
+class NotKept(Exception):
+    pass
 
 
 def prose_answer(text: str) -> Rendering:
@@ -52,6 +57,7 @@ class Keeper:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._kept: dict[str, ev.Media] = {}
+        self.notices: dict[str, str] = {}  # by name, for what there was no room for
 
     def answer(self, rendering: Rendering, earlier: dict[str, ev.Media]) -> ev.Answer:
         parts = [part for view in rendering.parts for part in self.parts(view)]
@@ -61,17 +67,16 @@ class Keeper:
         if len(rendering.text) > TEXT_CHARS and rendering.parts:
             whole = self._files.keep("answer.txt", rendering.text.encode(errors="replace"))
             parts = [*_within_limit(parts), whole]
+        told = len(self.notices)
+        known = earlier | {part.name: part for part in parts if isinstance(part, ev.Media)}
+        links = dict(self._links(parts, rendering.cwd, known))
         return ev.Answer(
             text=shorten(rendering.text, TEXT_CHARS),
             whole=whole,
             is_prose=rendering.is_prose,
             value=rendering.value,
-            parts=tuple(parts),
-            links=dict(
-                self._links(
-                    parts, rendering.cwd, earlier | {p.name: p for p in parts if isinstance(p, ev.Media)}
-                )
-            ),
+            parts=(*parts, *(Text(notice, "notice") for notice in [*self.notices.values()][told:])),
+            links=links,
         )
 
     def parts(self, view: View) -> list[ev.Part]:
@@ -79,6 +84,12 @@ class Keeper:
             return [replace(view, text="")]
         if isinstance(view, Text):
             return [replace(view, text=shorten(view.text, TEXT_CHARS).encode(errors="replace").decode())]
+        try:
+            return self._media(view)
+        except NotKept as refusal:
+            return [Text(str(refusal), "notice")]
+
+    def _media(self, view: Content) -> list[ev.Part]:
         if view.data is not None:
             return [self._content(view)]
         try:
@@ -91,7 +102,7 @@ class Keeper:
         return [self._content(Content("html", view.name, page)), kept]
 
     def _content(self, content: Content) -> ev.Media:
-        kept = self._files.keep(content.name[:500], content.data or b"")
+        kept = self._keep(content.name[:500], content.data or b"")
         if content.kind in ("html", "plotly"):
             return kept.model_copy(update={"kind": content.kind, "text": shorten(content.text, TEXT_CHARS)})
         if content.arrow:
@@ -99,10 +110,21 @@ class Keeper:
         return kept
 
     def _file(self, name: str) -> ev.Media:
+        if name in self.notices:
+            raise NotKept(self.notices[name])
         if name not in self._kept:
             with self._files.work.open(name) as file:
-                self._kept[name] = self._files.keep(name, file)
+                self._kept[name] = self._keep(name, file)
         return self._kept[name]
+
+    def _keep(self, name: str, content: bytes | BinaryIO) -> ev.Media:
+        if self._files.has_room_for(content):
+            return self._files.keep(name, content)
+        self.notices[name] = (
+            f"No copy of {name} is kept here: this conversation's copies would take over "
+            f"{self._files.kept_mb:,} MB (STEPGLASS_DISK_MB). Files in the working folder are still there."
+        )
+        raise NotKept(self.notices[name])
 
     def _links(
         self, parts: list[ev.Part], cwd: str, known: dict[str, ev.Media]
@@ -113,6 +135,7 @@ class Keeper:
             if REMOTE.match(target):
                 continue
             if name := file_for(target, folder):
-                yield target, self._file(name)
+                with suppress(NotKept):
+                    yield target, self._file(name)
             elif name := next((name for name in names_for(target) if name in known), None):
                 yield target, known[name]

@@ -88,22 +88,26 @@ class Executor(PythonExecutor):
         step, span = self.step, self._span
         printed = StepOutput(step.emit)
         calls = ToolDispatcher(step, self._tools)
-        outcome = self._run(code, printed, calls)
+        keeper = Keeper(span.run.files)
+        outcome = self._run(code, printed, calls, keeper)
         # One observation must never crowd a small window.
         room = self.room or min(MODEL_CHARS, span.model.window // 4)
         logs = printed.for_model(room, self.room or MODEL_LINES)
         result = None
         if outcome.rendering:
-            result = AgentResult(
-                outcome.answer, Keeper(span.run.files).answer(outcome.rendering, self._earlier)
-            )
+            result = AgentResult(outcome.answer, keeper.answer(outcome.rendering, self._earlier))
         elif outcome.transfer:
             result = AgentResult(transfer=outcome.transfer)
         failure = None if outcome.stopped else self._with_step_numbers(outcome.failure)
         error = self._explain(failure, room)
         if outcome.stopped:
             error = self._prompt.say("unfinished" if span.run.halted else "stopped")
-        notice = f"{outcome.notice}\n{calls.notes(logs, room // 3)}".strip()
+        notes = (
+            outcome.notice,
+            calls.notes(logs, room // 3),
+            shorten("\n".join(keeper.notices.values()), 1000),
+        )
+        notice = "\n".join(filter(None, notes))
         return Executed(outcome, result, failure, logs, error, notice, printed.tail)
 
     def end(self, done: Executed, note: str = "") -> str:
@@ -128,7 +132,7 @@ class Executor(PythonExecutor):
             raise Stopped
         return told
 
-    def _run(self, code: str, printed: StepOutput, calls: ToolDispatcher) -> Outcome:
+    def _run(self, code: str, printed: StepOutput, calls: ToolDispatcher, keeper: Keeper) -> Outcome:
         step = self.step
         shown = 0
 
@@ -139,7 +143,7 @@ class Executor(PythonExecutor):
                 printed.write(f"[A step shows at most {MOST_SHOWN} pictures and tables.]\n")
             elif shown <= MOST_SHOWN:
                 printed.end_section()
-                for part in Keeper(step.span.run.files).parts(view):
+                for part in keeper.parts(view):
                     step.emit(ev.Shown(item=part))
             printed.tell(f"{view.text or '[A picture was shown to the user.]'}\n")
 

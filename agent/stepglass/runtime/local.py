@@ -45,7 +45,7 @@ Work = Callable[[TeamRunner, str], ev.RunEnd]
 class LocalConversation(Conversation):
     def __init__(self, services: Services, id: str, options: Options) -> None:
         self.id, self.options = id, options
-        self.files = Files(services.settings.data, id, services.sandboxes.folders)
+        self.files = Files(services.settings.data, id, services.sandboxes.folders, services.settings.disk_mb)
         self.files.create()
         self.used = time.monotonic()
         self._services = services

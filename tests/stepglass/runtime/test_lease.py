@@ -169,3 +169,18 @@ def test_an_answers_texts_have_one_limit_together(chat):
     texts = [part.text for part in answer.parts if hasattr(part, "format")]
     assert len(texts) == 3 and "answer.txt" in texts[-1]
     assert chat.files.whole_text(answer).count("word") == 600_000
+
+
+def test_the_copies_that_answers_keep_have_a_limit(make_app):
+    chat = make_app(disk_mb=1).create("local")
+
+    def answer(byte, value="'a.bin'"):
+        return cell(chat, f"open('a.bin', 'wb').write(b'{byte}' * 600_000)\nfinal_answer({value})")
+
+    [first] = answer("a")[-1].parts
+    for value in ("'a.bin'", "'Here is [the file](a.bin).'"):
+        events = answer("b", value)
+        assert "No copy of a.bin is kept" in events[-1].parts[-1].text
+        assert "No copy of a.bin is kept" in of(events, "step_ended")[0].observation
+    assert answer("a")[-1].parts == (first,)
+    assert [path.name for path in chat.files.media.root.iterdir()] == [first.stored]
