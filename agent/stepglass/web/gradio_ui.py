@@ -8,7 +8,7 @@ from typing import Any
 from stepglass.core.errors import Refused
 from stepglass.core.settings import load_settings
 from stepglass.loop.custom.blueprint import AgentSource, Blueprint, executor_note, family
-from stepglass.loop.custom.loading import Launched, is_loading
+from stepglass.loop.custom.loading import at_launch
 from stepglass.runtime.app import App
 from stepglass.web.server import serving, wait_until_ended
 
@@ -29,8 +29,8 @@ class GradioUI:
         return self._launch(share, **options)
 
     def _launch(self, share: bool | None = None, **options: Any) -> tuple[Any, str, str | None]:
-        if is_loading.get():
-            raise Launched(self)
+        if instead := at_launch.get(None):
+            instead(self)
         returns = options.pop("prevent_thread_lock", False) or hasattr(sys, "ps1")  # a notebook, or a prompt
         blocks = options.pop("debug", False) or not returns
         if host := options.pop("server_name", None):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from stepglass.core.errors import Refused
+from stepglass.loop.custom.loading import load_agent
 from tests.scripted import Say
 from tests.serving import environment
 from tests.stepglass.loop.custom.conftest import PROGRAMS, calling, tagged
@@ -116,6 +117,27 @@ def test_a_file_without_an_agent_is_explained(app_of, tmp_path, source, name, ca
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(Refused, match=cause):
         app_of(settings={"agent": f"{tmp_path}/{name}"})
+
+
+HELD_OPEN = '''
+import os, tempfile
+from smolagents import CodeAgent, GradioUI, OpenAIModel, tool
+
+with tempfile.TemporaryFile() as connection:
+    @tool
+    def is_closed() -> bool:
+        """Says."""
+        return connection.closed
+
+    agent = CodeAgent([is_closed], OpenAIModel("m", os.environ["MODEL_URL"], "key"))
+    GradioUI(agent).launch()
+'''
+
+
+def test_a_block_around_the_launch_stays_open(app_of, model, tmp_path):
+    (tmp_path / "held.py").write_text(HELD_OPEN)
+    model.say(tagged("final_answer(is_closed())"))
+    assert ask(app_of(load_agent(f"{tmp_path}/held.py")).create("local"))[-1].value is False
 
 
 def test_eval_scores_the_agent_under_its_own_model(model, tmp_path):
