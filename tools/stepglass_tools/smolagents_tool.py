@@ -1,7 +1,9 @@
 """A smolagents.Tool as a Function that takes and gives plain values."""
 
 import inspect
+import io
 import mimetypes
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +38,8 @@ def from_smolagents(tool: Tool) -> Function:
             and isinstance(result, str | Path)
         ):
             return _brought_in(result, tool.output_type, current().folder)
+        if tool.output_type == "audio" and (type(result).__name__ == "Tensor" or type(result) is tuple):
+            result = AgentAudio(result)  # as smolagents reads samples, or a rate and samples
         return plain(result)
 
     returns = _type(tool.output_schema or {"type": tool.output_type}, signature.return_annotation)
@@ -74,7 +78,7 @@ def _argument(value: Any, kind: str) -> Any:
 def plain(value: Any, folder: WorkFolder | None = None) -> Any:
     """Without smolagents' wrappers. A sound becomes a file in the folder, by default the calling code's."""
     if isinstance(value, AgentAudio):
-        return _brought_in(value.to_string(), "audio", folder or current().folder)
+        return _sound_file(value, folder or current().folder)
     if isinstance(value, AgentType):
         return value.to_raw()
     if type(value) in (list, tuple):
@@ -84,8 +88,26 @@ def plain(value: Any, folder: WorkFolder | None = None) -> Any:
     return value
 
 
+def _sound_file(sound: AgentAudio, folder: WorkFolder) -> str | Path:
+    """The sound then stands for that file, so that it is saved once."""
+    if sound._path is None:
+        import soundfile  # which an AgentAudio cannot be made without
+
+        soundfile.write(
+            data := io.BytesIO(), sound.to_raw().numpy(force=True), sound.samplerate, format="wav"
+        )
+        name: str | Path = Path(folder.add("sound.wav", data.getvalue()))
+    else:
+        name = _brought_in(sound._path, "audio", folder)
+    if isinstance(name, Path):
+        sound._path = str(folder.find(name))
+    return name
+
+
 def _brought_in(name: str | Path, kind: str, folder: WorkFolder) -> str | Path:
     """A picture or sound that a tool has left on the server, where code could not reach it."""
+    if Path(name).is_relative_to(folder.root.resolve()):
+        return Path(os.path.relpath(name, folder.root.resolve() / folder.cwd))
     if (mimetypes.guess_type(name)[0] or "").startswith(kind):
         with suppress(OSError), Path(name).open("rb") as file:
             return Path(folder.add(Path(name).name, file))

@@ -25,7 +25,7 @@ calling_step: ContextVar[OpenStep] = ContextVar("calling_step")
 
 
 def describe(value: Any) -> str:
-    if hasattr(value, "shape") and value.shape:
+    if isinstance(getattr(value, "shape", None), tuple) and value.shape:
         return f"<{type(value).__name__} {' × '.join(map(str, value.shape))}>"
     if hasattr(value, "getbands"):
         return f"<image {value.width} × {value.height}>"

@@ -50,6 +50,29 @@ class Opaque:
         return self.text
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Handle:
+    """Stands for an object that the server holds. Its attributes are a record's fields, to read."""
+
+    _key: str
+    _shown: Opaque
+    _fields: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return self._shown.text
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._fields:
+            has = ", ".join(self._fields) or "none"
+            raise AttributeError(
+                f"This {self._shown.type} is in the server, and {name!r} cannot be reached from here. "
+                f"Print it, or pass it to a tool. Its readable fields: {has}."
+            )
+        return self._fields[name]
+
+
 @dataclass(frozen=True)
 class Outcome:
     failure: Failure | None = None

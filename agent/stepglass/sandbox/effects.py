@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stepglass.sandbox.contract import Step
+from stepglass.sandbox.failures import CAUSES
 from stepglass_tools.base.errors import ToolError
 
 WRITE_SECONDS = 1 / 30
@@ -53,7 +54,8 @@ def call_tool(
     except TypeError as error:
         return "TypeError", str(error)
     except ToolError as error:
-        return "ToolError", str(error)
+        causes = (cause.__name__ for cause in CAUSES if isinstance(error.__context__, cause))
+        return next(causes, "ToolError"), str(error)
     except Exception as error:
         return "ToolError", f"{type(error).__name__}: {error}"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stepglass.core.types import Failure
+from stepglass_tools.base.errors import ToolError
 
 # kind: the setting, what happened, what to do
 LIMITS = {
@@ -15,6 +16,11 @@ LIMITS = {
     "OutputLimit": ("output_mb", "The step passed the output limit of {:g} MB", "Print only a summary."),
     "SizeLimit": ("value_mb", "The value passes the message size limit of {:g} MB", "Pass a file instead."),
     "NestingLimit": ("value_depth", "The value passes the nesting limit of {:g} levels", "Flatten it."),
+}
+# Where a tool has raised one of these, code can also catch its ToolError by that name. The narrowest first.
+CAUSES = (KeyError, IndexError, ValueError, ZeroDivisionError, RuntimeError, FileNotFoundError, OSError)
+TOOL_ERRORS: dict[str, type[Exception]] = {
+    cause.__name__: type("ToolError", (ToolError, cause), {"__str__": Exception.__str__}) for cause in CAUSES
 }
 
 

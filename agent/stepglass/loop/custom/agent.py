@@ -81,7 +81,7 @@ class CustomAgent:
             self._acting = SandboxExecutor(agent, self._steps, self._executor, self.functions)
             self._ours["python_executor"] = self._acting
         elif isinstance(agent, ToolCallingAgent):
-            self._acting = calls = ToolCalls(agent, self._steps)
+            self._acting = calls = ToolCalls(agent, self._steps, sandbox)
             self._ours |= {
                 "process_tool_calls": calls.process_tool_calls,
                 "execute_tool_call": calls.execute_tool_call,

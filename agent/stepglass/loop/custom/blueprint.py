@@ -12,6 +12,7 @@ from smolagents.memory import CallbackRegistry
 from stepglass.core.errors import Refused
 from stepglass.loop.checks import failure_of
 from stepglass.loop.custom.databases import share_databases
+from stepglass.loop.custom.exchange import Exchange
 
 AgentSource: TypeAlias = MultiStepAgent | Callable[[], MultiStepAgent]
 
@@ -36,7 +37,10 @@ class Blueprint:
             )
         for member in family(agent):
             share_databases(member.tools.values())
-        return copy_of(agent)
+        made, exchange = copy_of(agent), Exchange()
+        for member in family(made):
+            member.stepglass_exchange = exchange
+        return made
 
 
 def name_of(agent: MultiStepAgent) -> str:

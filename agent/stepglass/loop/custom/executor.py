@@ -2,7 +2,8 @@
 
 import ast
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,13 @@ from smolagents import ChatMessage, CodeAgent, FinalAnswerTool, MessageRole
 from smolagents.local_python_executor import DEFAULT_MAX_LEN_OUTPUT, CodeOutput, PythonExecutor
 from smolagents.memory import ToolCall
 
+from stepglass.core.projections import AgentHistory
 from stepglass.core.types import Failure
 from stepglass.loop.answer import answer_from
 from stepglass.loop.calls import ToolDispatcher
 from stepglass.loop.contract import AgentResult
+from stepglass.loop.custom.exchange import exchange_of
+from stepglass.loop.custom.presets import Presets
 from stepglass.loop.custom.steps import Steps
 from stepglass.loop.custom.stopping import unless_stopped
 from stepglass.loop.executor import Executed, Executor
@@ -38,19 +42,21 @@ class SandboxExecutor(PythonExecutor):
     ) -> None:
         self._agent, self._steps, self._executor, self._functions = agent, steps, executor, dict(functions)
         self._answer_tool = agent.tools["final_answer"]
+        self._exchange, self._presets = exchange_of(agent), Presets(agent)
         self.state: dict[str, Any] = {}  # where smolagents looks for what a failed step printed
         self.result = AgentResult()
         executor.room = agent.max_print_outputs_length or DEFAULT_MAX_LEN_OUTPUT
         # Our final_answer takes one value, so a tool with other inputs is called first, by the code.
         self._is_called_by_code = list(self._answer_tool.inputs) != ["answer"]
         if self._is_called_by_code:
-            self._functions[ANSWER_TOOL] = from_smolagents(self._answer_tool)
+            tool = from_smolagents(self._answer_tool)
+            self._functions[ANSWER_TOOL] = replace(tool, call=self._exchange.for_code(tool.call))
 
     def send_tools(self, tools: dict[str, Any]) -> None:
         self._executor.send_tools(self._functions)
 
     def send_variables(self, variables: dict[str, Any]) -> None:
-        self._executor.send_variables(variables)
+        self._executor.send_variables(self._exchange.stand_ins(variables))
 
     def reply_with(self, code: str) -> ChatMessage:
         """As the model would have written that code."""
@@ -62,12 +68,18 @@ class SandboxExecutor(PythonExecutor):
     def __call__(self, code_action: str) -> CodeOutput:
         self.state.clear()
         steps = self._steps
-        code = steps.propose(self._thought(code_action), code_action)
-        if code != code_action and (action := steps.action):
+        taken = (*self._functions, *self._agent.state)
+        proposed = self._presets.defined_in(code_action, self._earlier_code(), taken)
+        code = steps.propose(self._thought(code_action), proposed)
+        if code != proposed and (action := steps.action):
             action.model_output, action.code_action = self.reply_with(code).content, code
             action.tool_calls = [ToolCall(call.name, code, call.id) for call in action.tool_calls or ()]
         self._executor.step = step = steps.open
         done = self._executor.run(_through_tool(code) if self._is_called_by_code else code)
+        if done.result:
+            with suppress(ToolError):  # after a restart, its text is all that is left of an object
+                value = self._exchange.originals(done.result.value)
+                done = replace(done, result=replace(done.result, value=value))
         if done.result and not self._is_called_by_code and type(self._answer_tool) is not FinalAnswerTool:
             done = self._through_answer_tool(done, done.result)
         if advice := _advice(done.failure):
@@ -79,6 +91,12 @@ class SandboxExecutor(PythonExecutor):
             raise ToolError(done.error)
         self.result = done.result or AgentResult()
         return CodeOutput(self.result.value, logs, is_final_answer=done.result is not None)
+
+    def _earlier_code(self) -> Iterator[str]:
+        span = self._steps.span
+        history = AgentHistory(span.run.log.events, span.started.seq if span.is_helper else 0)
+        ran = {e.step for e in history.events if e.type == "step_ended" and e.variables is not None}
+        yield from (history.transcript.steps[step].code or "" for step in ran)
 
     def _thought(self, code: str) -> str:
         said = self._steps.model.said

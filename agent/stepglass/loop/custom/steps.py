@@ -20,6 +20,7 @@ class Steps:
         self.model = WatchedModel(agent.model, bool(agent.stream_outputs), lambda: self.open)
         self.action: ActionStep | None = None  # what the agent will remember of the open step
         self.by_user = False  # the open step's code is the user's
+        self.ending: dict[str, Any] = {}  # fields for the open step's end
         self._open: OpenStep | None = None
         self._replied = False
 
@@ -34,6 +35,7 @@ class Steps:
         self.span.stop.check()
         self._open, self._replied, self.by_user = self.span.begin(number, kind), False, False
         self.model.said = self.model.reasoning = ""
+        self.ending = {}
         return self._open
 
     def reply(self, thought: str, code: str | None = None) -> None:
@@ -59,4 +61,5 @@ class Steps:
     def end(self, error: Exception | None = None, **fields: Any) -> None:
         if not self._replied:
             self.reply(self.model.said)
-        self.open.end(failure=error and Failure(type(error).__name__, without_secrets(str(error))), **fields)
+        failure = error and Failure(type(error).__name__, without_secrets(str(error)))
+        self.open.end(failure=failure, **self.ending, **fields)

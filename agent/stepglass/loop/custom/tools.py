@@ -2,13 +2,15 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
+from dataclasses import replace
 from typing import Any
 
 from smolagents import MultiStepAgent, PythonInterpreterTool, Tool
 from smolagents.local_python_executor import DEFAULT_MAX_LEN_OUTPUT
 
 from stepglass.loop.calls import calling_step
+from stepglass.loop.custom.exchange import exchange_of
+from stepglass.loop.custom.presets import Presets
 from stepglass.loop.executor import temporary_sandbox
 from stepglass.loop.output import StepOutput
 from stepglass.sandbox.contract import Step
@@ -92,22 +94,16 @@ def functions_of(
     agent: MultiStepAgent, tools: Mapping[str, Tool], helpers: Mapping[str, ManagedAgent]
 ) -> dict[str, Function]:
     """What code may call."""
-    plain = getattr(getattr(agent, "python_executor", None), "additional_functions", {})
-    functions = {name: Function(name, "(...)", "", call) for name, call in plain.items()}
+    functions = {name: Function(name, "(...)", "", call) for name, call in Presets(agent).functions.items()}
     for name, tool in tools.items():
         if name != "final_answer":
             functions[name] = tool.function if isinstance(tool, AddedTool) else from_smolagents(tool)
     signature = "(task: str, additional_args: dict | None = None)"
-    return functions | {
-        name: Function(name, signature, one.description, one) for name, one in helpers.items()
-    }
+    for name, one in helpers.items():
+        functions[name] = Function(name, signature, one.description, one)
+    return {name: replace(one, call=exchange_of(agent).for_code(one.call)) for name, one in functions.items()}
 
 
 def preset_variables(agent: MultiStepAgent) -> dict[str, Any]:
     """What the user's program has put in the agent's own executor."""
-    state = getattr(getattr(agent, "python_executor", None), "state", {})
-    return {
-        name: value
-        for name, value in state.items()
-        if not (name.startswith("_") or callable(value) or isinstance(value, ModuleType))
-    }
+    return dict(exchange_of(agent).stand_ins(Presets(agent).variables))

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import Path, PurePath
 from typing import Any
 
-from stepglass.sandbox.contract import Opaque
+from stepglass.sandbox.contract import Handle, Opaque
 from stepglass.sandbox.protocol.flat import Flat, zone_from, zone_of
 from stepglass_tools.base.document import Document
 from stepglass_tools.base.hit import Hit
@@ -63,6 +63,7 @@ FLATTEN: dict[type, Callable[[Any], Flat]] = {
     Hit: lambda v: ("hit", dict(v)),
     Document: lambda v: ("document", {f.name: getattr(v, f.name) for f in dataclasses.fields(v) if f.init}),
     Opaque: lambda v: ("opaque", v.type, v.text),
+    Handle: lambda v: ("handle", v._key, v._shown.type, v._shown.text, v._fields),
     dict: lambda v: ("same", dict(v)),
     list: lambda v: ("same", list(v)),
     deque: lambda v: ("same", list(v)),
@@ -88,6 +89,9 @@ BUILD: dict[str, Callable[..., Any]] = {
     "hit": Hit,
     "document": lambda fields: Document(**fields),
     "opaque": lambda kind, text: Opaque(str.__str__(kind), str.__str__(text)),
+    "handle": lambda key, kind, text, fields: Handle(
+        str.__str__(key), BUILD["opaque"](kind, text), dict.copy(fields)
+    ),
     "same": lambda value: value,
 }
 

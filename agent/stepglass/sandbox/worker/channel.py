@@ -7,6 +7,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from stepglass.sandbox.failures import TOOL_ERRORS
 from stepglass.sandbox.protocol import wire
 from stepglass_tools.base.errors import ToolError
 
@@ -15,6 +16,9 @@ OUT_OF_MEMORY = 86  # an exit code
 
 class Halt(BaseException):
     """Ends the step: an answer, a hand-off or a Stop."""
+
+
+ERRORS: dict[str, type[BaseException]] = {"Halt": Halt, "TypeError": TypeError, **TOOL_ERRORS}
 
 
 class ServerChannel:
@@ -94,7 +98,7 @@ class ServerChannel:
         finally:
             self._waiting.pop(number, None)
         if error:
-            raise {"Halt": Halt, "TypeError": TypeError}.get(error, ToolError)(value)
+            raise ERRORS.get(error, ToolError)(value)
         return value
 
 
