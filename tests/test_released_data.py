@@ -93,6 +93,8 @@ def test_it_still_shows(ids, make_app):
     app = make_app()
     chat = app.open(ids["chat"])
     assert [record.title for record in app.store.records(None, "rose")] == ["See the attached file."]
+    name = of(chat.feed.events, "message")[0].files[0].name
+    assert [record.id for record in app.store.records(None, name.upper())] == [chat.id]
     text = as_markdown(chat.feed.events, chat.files)
     assert "It **rose**" in text and "| Tue | 22 |" in text and "data:image/png" in text
 

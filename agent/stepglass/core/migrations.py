@@ -3,6 +3,7 @@
 Each spells out its own tables, so that it does the same whatever store.py declares today.
 """
 
+import json
 from collections.abc import Callable
 
 import sqlalchemy as sa
@@ -60,5 +61,36 @@ def _to_4(db: sa.Connection) -> None:
     ).create(db)
 
 
+def _to_5(db: sa.Connection) -> None:
+    """Families of branches, links that share, and a search that finds titles and file names in any case."""
+    for column in ("family VARCHAR(32)", "lineage TEXT", "words TEXT"):
+        db.exec_driver_sql(f"ALTER TABLE conversations ADD COLUMN {column} NOT NULL DEFAULT ''")
+    db.exec_driver_sql("UPDATE conversations SET family = id, lineage = '[]'")
+    db.exec_driver_sql("CREATE INDEX ix_conversations_family ON conversations (family)")
+    for id, title in db.execute(sa.text("SELECT id, title FROM conversations")).all():
+        update = sa.text("UPDATE conversations SET words = :words WHERE id = :id")
+        db.execute(update, {"words": title.casefold(), "id": id})
+    with_files = (
+        "SELECT conversation, seq, words, body FROM events WHERE words IS NOT NULL AND body LIKE :name"
+    )
+    for id, seq, words, body in db.execute(sa.text(with_files), {"name": '%"stored"%'}).all():
+        event = json.loads(body)
+        names = (file.get("name", "") for file in event.get("files") or event.get("items") or ())
+        update = sa.text("UPDATE events SET words = :words WHERE conversation = :id AND seq = :seq")
+        db.execute(update, {"words": " ".join([words, *names]).casefold(), "id": id, "seq": seq})
+    schema = sa.MetaData()
+    sa.Table("conversations", schema, sa.Column("id", sa.String(32), primary_key=True))
+    sa.Table(
+        "share_links",
+        schema,
+        sa.Column("token", sa.String(32), primary_key=True),
+        sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), index=True),
+        sa.Column("title", sa.Text, nullable=False),
+        sa.Column("events", sa.Integer, nullable=False),
+        sa.Column("steps", sa.Boolean, nullable=False),
+        sa.Column("created", sa.Double, nullable=False),
+    ).create(db)
+
+
 # Entry n takes a store from version n to n + 1.
-MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2, _to_3, _to_4]
+MIGRATIONS: list[Callable[[sa.Connection], None]] = [_to_1, _to_2, _to_3, _to_4, _to_5]

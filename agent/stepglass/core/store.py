@@ -1,5 +1,6 @@
 """Conversations and their events in SQL: SQLite in the data folder, unless a URL names a database."""
 
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ import sqlalchemy as sa
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
+from stepglass.core.family import Lineage
 from stepglass.core.migrations import MIGRATIONS
 from stepglass.core.options import Options
 from stepglass.core.settings import Settings
@@ -38,6 +40,9 @@ conversations = sa.Table(
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("options", sa.Text, nullable=False),
     sa.Column("updated", sa.Double, nullable=False),
+    sa.Column("family", sa.String(32), nullable=False, index=True),  # the id of its first conversation
+    sa.Column("lineage", sa.Text, nullable=False),
+    sa.Column("words", sa.Text, nullable=False),  # the title, case-folded for search
 )
 events = sa.Table(
     "events",
@@ -45,7 +50,7 @@ events = sa.Table(
     sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
-    sa.Column("words", sa.Text),  # a message or answer, case-folded for search
+    sa.Column("words", sa.Text),  # a message or answer with its files' names, case-folded for search
 )
 # For OpenAI's API: the hash of a caller's history that ends with that answer.
 histories = sa.Table(
@@ -54,6 +59,16 @@ histories = sa.Table(
     sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("digest", sa.String(64), nullable=False, index=True),
+)
+share_links = sa.Table(
+    "share_links",
+    schema,
+    sa.Column("token", sa.String(32), primary_key=True),
+    sa.Column("conversation", sa.ForeignKey("conversations.id", ondelete="CASCADE"), index=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("events", sa.Integer, nullable=False),
+    sa.Column("steps", sa.Boolean, nullable=False),
+    sa.Column("created", sa.Double, nullable=False),
 )
 # Guests' runs and tokens. Apart from conversations, so that deleting one gives no quota back.
 ledger = sa.Table(
@@ -83,6 +98,8 @@ class ConversationRecord:
     title: str
     options: Options
     updated: float
+    family: str
+    lineage: Lineage
 
 
 def _is_remote(folder: Path) -> bool:
@@ -115,15 +132,26 @@ def _one_line(text: str) -> str:
     return " ".join(text.replace("\0", " ").split())
 
 
+def _words(event: ev.Event) -> str | None:
+    if not isinstance(event, ev.Message | ev.Steered | ev.Answer):
+        return None
+    files = event.items if isinstance(event, ev.Answer) else event.files
+    names = (file.name for file in files if isinstance(file, ev.Media | ev.Attachment))
+    return _one_line(" ".join([event.text, *names])).encode(errors="replace").decode().casefold()
+
+
 def _row(id: str, event: ev.Event) -> dict[str, Any]:
-    words = _one_line(event.text).casefold() if isinstance(event, ev.Message | ev.Answer) else None
-    return {"conversation": id, "seq": event.seq, "body": event.as_json(), "words": words}
+    return {"conversation": id, "seq": event.seq, "body": event.as_json(), "words": _words(event)}
+
+
+def _titled(title: str) -> dict[str, str]:
+    title = _one_line(title)[:TITLE_CHARS].encode(errors="replace").decode()
+    return {"title": title, "words": title.casefold()}
 
 
 def _record(row: Any) -> ConversationRecord:
-    return ConversationRecord(
-        row.id, row.owner, row.title, Options.model_validate_json(row.options), row.updated
-    )
+    options, lineage = Options.model_validate_json(row.options), tuple(map(tuple, json.loads(row.lineage)))
+    return ConversationRecord(row.id, row.owner, row.title, options, row.updated, row.family, lineage)
 
 
 class Store:
@@ -178,9 +206,17 @@ class Store:
                 db.execute(versions.insert().values(version=reached))
 
     def create(
-        self, id: str, owner: str, options: Options, title: str = "", log: Sequence[ev.Event] = ()
+        self,
+        id: str,
+        owner: str,
+        options: Options,
+        title: str = "",
+        log: Sequence[ev.Event] = (),
+        family: str = "",
+        lineage: Lineage = (),
     ) -> None:
-        row = {"id": id, "owner": owner, "title": title[:TITLE_CHARS], "updated": time.time()}
+        row = {"id": id, "owner": owner, "updated": time.time(), **_titled(title)}
+        row |= {"family": family or id, "lineage": json.dumps(lineage)}
         with self.transaction() as db:
             db.execute(conversations.insert(), row | {"options": options.model_dump_json()})
             if log:
@@ -191,10 +227,20 @@ class Store:
             row = db.execute(conversations.select().where(conversations.c.id == id)).first()
         return _record(row) if row else None
 
-    def records(self, owners: Sequence[str] | None, search: str = "") -> list[ConversationRecord]:
-        """The newest that have a title. None stands for everyone."""
-        query = conversations.select().where(conversations.c.title != "")
-        query = query.order_by(conversations.c.updated.desc()).limit(LISTED)
+    def family(self, family: str) -> list[ConversationRecord]:
+        """The last used first."""
+        query = conversations.select().where(conversations.c.family == family)
+        with self.reading() as db:
+            return [_record(row) for row in db.execute(query.order_by(conversations.c.updated.desc()))]
+
+    def records(
+        self, owners: Sequence[str] | None, search: str = "", most: int = LISTED
+    ) -> list[ConversationRecord]:
+        """The newest that have a title, one for each family. None stands for everyone."""
+        rank = sa.func.row_number().over(
+            partition_by=conversations.c.family, order_by=conversations.c.updated.desc()
+        )
+        query = sa.select(conversations, rank.label("rank")).where(conversations.c.title != "")
         if owners is not None:
             query = query.where(conversations.c.owner.in_(owners))
         if search := _one_line(search):
@@ -202,9 +248,11 @@ class Store:
                 events.c.conversation == conversations.c.id,
                 events.c.words.contains(search.casefold(), autoescape=True),
             )
-            query = query.where(conversations.c.title.icontains(search, autoescape=True) | said)
+            query = query.where(conversations.c.words.contains(search.casefold(), autoescape=True) | said)
+        found = query.subquery()
+        newest = found.select().where(found.c.rank == 1).order_by(found.c.updated.desc()).limit(most)
         with self.reading() as db:
-            return [_record(row) for row in db.execute(query)]
+            return [_record(row) for row in db.execute(newest)]
 
     def last_seqs(self, owners: Sequence[str]) -> dict[str, int]:
         """For each of their conversations."""
@@ -240,7 +288,7 @@ class Store:
             return [_record(row) for row in db.execute(query)]
 
     def rename(self, id: str, title: str) -> None:
-        self._update(id, title=_one_line(title)[:TITLE_CHARS])
+        self._update(id, **_titled(title))
 
     def configure(self, id: str, options: Options) -> None:
         self._update(id, options=options.model_dump_json())
@@ -288,11 +336,12 @@ class Store:
                     said = "Python cell"
                     if isinstance(event, ev.Message):
                         said = _one_line(event.text) or ", ".join(file.name for file in event.files)
-                    title = sa.case(
-                        (conversations.c.title == "", said[:TITLE_CHARS]), else_=conversations.c.title
-                    )
+                    titled = {
+                        name: sa.case((conversations.c.title == "", value), else_=conversations.c[name])
+                        for name, value in _titled(said).items()
+                    }
                     this = conversations.update().where(conversations.c.id == id)
-                    db.execute(this.values(title=title, updated=time.time()))
+                    db.execute(this.values(updated=time.time(), **titled))
 
     def load(self, id: str, after: int = 0) -> list[ev.Event]:
         query = sa.select(events.c.body).where(events.c.conversation == id, events.c.seq > after)

@@ -1,7 +1,6 @@
 """All conversations of one server or command: making, finding, branching and suspending them."""
 
 import math
-import re
 import secrets
 import threading
 import time
@@ -17,6 +16,7 @@ from cachetools import LRUCache
 from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.errors import Refused
+from stepglass.core.family import Lineage, branched, place_of
 from stepglass.core.files import Files
 from stepglass.core.options import Options
 from stepglass.core.settings import Settings
@@ -25,8 +25,8 @@ from stepglass.loop.checks import Hooks
 from stepglass.loop.custom.blueprint import AgentSource, Blueprint
 from stepglass.models.adapter import adapt
 from stepglass.runtime import unfinished
-from stepglass.runtime.branching import log_before, log_until
-from stepglass.runtime.conversation import NO_SUCH, Conversation
+from stepglass.runtime.branching import log_asking_again, log_before, log_until, with_steering
+from stepglass.runtime.conversation import NO_SUCH, Conversation, check_message
 from stepglass.runtime.local import LocalConversation
 from stepglass.runtime.services import Services
 from stepglass.sandbox.manager import SandboxManager
@@ -118,31 +118,59 @@ class App(Services):
 
     def branch(self, source: Conversation, step: int, owner: str) -> Conversation:
         """A copy of `source` as it stood just before that step."""
-        if source.busy:
-            raise Refused("Stop the run before editing a step.")
-        events = source.feed.events[:]
+        events = _at_rest(source)
         edited = next((e for e in projections.AgentHistory(events).events if e.seq == step), None)
-        if not isinstance(edited, ev.StepStarted) or not (record := self.store.record(source.id)):
+        if not isinstance(edited, ev.StepStarted):
             raise Refused("That step cannot be edited.")
-        title = f"↳ {edited.number or 'cell'}: {re.sub(r'^↳ ([0-9]+|cell): ', '', record.title)}"
-        return self._copy(source, owner, title, partial(log_before, events, edited))
+        return self._copy(source, owner, partial(log_before, events, edited), place_of(events, step))
+
+    def branch_at_message(
+        self, source: Conversation, seq: int, owner: str, text: str | None = None
+    ) -> Conversation:
+        """A copy of `source` in which that message, or `text` in its place, is yet to be answered."""
+        events = _at_rest(source)
+        if not (0 < seq <= len(events) and isinstance(message := events[seq - 1], ev.Message)):
+            raise Refused("That is not a message of this conversation.")
+        if text is None:
+            message = with_steering(events, message)
+        else:
+            if text.strip() or not message.files:
+                check_message(text, (), self.settings.message_chars, self.settings.upload_mb)
+            message = message.model_copy(update={"text": text.encode(errors="replace").decode()})
+        place = place_of(events, seq, of_reply=text is None)
+        return self._copy(source, owner, partial(log_asking_again, events, message), place)
 
     def branch_after(self, source: Conversation, seq: int, owner: str) -> Conversation:
         """A copy of `source` as it stood after that event, which is one between runs."""
-        if not (record := self.store.record(source.id)):
-            raise Refused(NO_SUCH)
-        return self._copy(source, owner, record.title, partial(log_until, source.feed.events[:], seq))
+        return self._copy(source, owner, partial(log_until, source.feed.events[:], seq))
 
     def _copy(
-        self, source: Conversation, owner: str, title: str, fill: Callable[[Files, Files], list[ev.Event]]
+        self,
+        source: Conversation,
+        owner: str,
+        fill: Callable[[Files, Files], list[ev.Event]],
+        place: int | None = None,
     ) -> Conversation:
+        """With a place, it joins the family as a version of that place. A family has one owner."""
+        if not (record := self.store.record(source.id)):
+            raise Refused(NO_SUCH)
         id, data = secrets.token_hex(16), self.settings.data
+        family = id
+        lineage: Lineage = ()
+        if place is not None and owner == record.owner:
+            family, lineage = record.family, branched(record.lineage, place)
         try:
             with unfinished.changing(data, self.store, id):
-                self.store.create(id, owner, source.options, title, fill(source.files, Files(data, id)))
+                log = fill(source.files, Files(data, id))
+                title = record.title or next((event.text for event in log if event.type == "message"), "")
+                self.store.create(id, owner, source.options, title, log, family, lineage)
         except OSError as error:
             raise Refused(f"The branch's files cannot be written: {error.strerror or error}.") from None
         return self.open(id)
+
+    def running(self) -> set[str]:
+        """The conversations that have a run on."""
+        return {id for id, conversation in self._awake.copy().items() if conversation.busy}
 
     def evict(self, id: str) -> None:
         """Stops it and drops it from memory. It stays in the store."""
@@ -187,6 +215,12 @@ class App(Services):
         for conversation in list(self._awake.values()):
             _finish(conversation, shutting_down=True)
         super().close()
+
+
+def _at_rest(conversation: Conversation) -> list[ev.Event]:
+    if projections.is_running(events := conversation.feed.events[:]):
+        raise Refused("Stop the run before making another version.")
+    return events
 
 
 def _finish(conversation: Conversation, shutting_down: bool = False) -> None:

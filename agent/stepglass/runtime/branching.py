@@ -9,6 +9,7 @@ from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.blobs import Damaged, share
 from stepglass.core.files import Files
+from stepglass.core.steering import as_message
 from stepglass.core.transcript import Transcript
 from stepglass.sandbox.checkpoints import Checkpoints
 from stepglass.sandbox.folder_snapshots import read_listing, write_out
@@ -22,6 +23,27 @@ def log_before(log: Sequence[ev.Event], step: ev.StepStarted, source: Files, tar
         cut = next(event.seq for event in reversed(log[:cut]) if isinstance(event, ev.RunStart)) - 1
     mark = ev.Branched(number=step.number, is_cell=step.kind == "cell")
     return log_until(log, cut, source, target, [mark])
+
+
+def log_asking_again(
+    log: Sequence[ev.Event], message: ev.Message, source: Files, target: Files
+) -> list[ev.Event]:
+    """The same for the moment after a message, with this version of it."""
+    changed = [*log[: message.seq - 1], message, *log[message.seq :]]
+    return log_until(changed, message.seq, source, target, [ev.Branched(number=0, is_cell=False)])
+
+
+def with_steering(log: Sequence[ev.Event], message: ev.Message) -> ev.Message:
+    """With what the user added while it was being answered."""
+    steered: list[ev.Steered] = []
+    for event in log[message.seq :]:
+        if event.type == "message":
+            steered = [one for one in steered if one.seq not in event.replaces]
+            break
+        if event.type == "steered":
+            steered.append(event)
+    whole = as_message(message, *steered)
+    return message.model_copy(update={"text": whole.text, "files": whole.files})
 
 
 def log_until(
@@ -61,7 +83,9 @@ def copy_moment(log: Sequence[ev.Event], source: Files, target: Files) -> list[s
             f"The checkpoint of {steps[-1].title} is no longer saved. Files are those after {step.title}."
         )
     since = log[step.key if step else 0 :]
-    for file in (file for event in since if isinstance(event, ev.Message) for file in event.files):
+    for file in (
+        file for event in since if isinstance(event, ev.Message | ev.Steered) for file in event.files
+    ):
         try:
             target.put_back(file)
         except ToolError:

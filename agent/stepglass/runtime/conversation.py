@@ -12,7 +12,7 @@ from stepglass.core.log import Feed
 from stepglass.core.options import Access, Guest, Options
 from stepglass.core.overview import files_in
 from stepglass.core.projections import is_running
-from stepglass.sandbox.contract import View
+from stepglass.sandbox.contract import Preview, Window
 
 NO_ACCESS = Access()
 NO_SUCH = "There is no such conversation."
@@ -56,7 +56,9 @@ class Conversation(Protocol):
 
     def transfer_to_root(self) -> None: ...
 
-    def preview(self, name: str, guest: Guest | None = None) -> list[View]: ...
+    def preview(
+        self, name: str, guest: Guest | None = None, window: Window | None = None
+    ) -> list[Preview]: ...
 
     def retire(self) -> None:
         """Refuses every later run, since it is about to be deleted."""

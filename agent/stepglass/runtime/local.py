@@ -26,7 +26,7 @@ from stepglass.runtime.journal import LogJournal
 from stepglass.runtime.lease import Lease, run_lock
 from stepglass.runtime.services import Services
 from stepglass.runtime.workers import Place
-from stepglass.sandbox.contract import View
+from stepglass.sandbox.contract import Preview, Window
 from stepglass.teams.conversation_tools import ConversationTools
 from stepglass.teams.custom import CustomRunner
 from stepglass.teams.runner import TeamRunner
@@ -153,12 +153,11 @@ class LocalConversation(Conversation):
             self._must_be_idle()
             self._log.add(ev.Transfer(to=self._services.registry.team(self.options.team).root))
 
-    def preview(self, name: str, guest: Guest | None = None) -> list[View]:
-        self._must_be_idle()
+    def preview(self, name: str, guest: Guest | None = None, window: Window | None = None) -> list[Preview]:
         self.used = time.monotonic()
-        self._services.workers.take(self._place, guest)
+        self._services.workers.take(self._place, self._place.guest if self._run else guest)
         try:
-            return self._sandbox.preview(name)
+            return self._sandbox.preview(name, window)
         finally:
             self._services.workers.give_back(self._place)
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from stepglass.core.types import Failure, Text, Variable
 from stepglass.sandbox.checkpoints import Checkpoint, Checkpoints, MemoryJournal
-from stepglass.sandbox.contract import MB, Journal, Outcome, Step, View
+from stepglass.sandbox.contract import MB, Journal, Outcome, Preview, Step, Window
 from stepglass.sandbox.disk import DiskUsage
 from stepglass.sandbox.failures import lost_notice
 from stepglass.sandbox.folder_snapshots import FolderSnapshot, FolderSnapshots
@@ -68,7 +68,7 @@ class BaseSandbox(ABC):
         """Stores the worker's variables, and also says how many bytes that added. Raises OSError."""
 
     @abstractmethod
-    def _look(self, name: str) -> list[View]: ...
+    def _look(self, name: str, window: Window | None) -> list[Preview]: ...
 
     @abstractmethod
     def _end(self) -> None: ...
@@ -89,12 +89,13 @@ class BaseSandbox(ABC):
             except Stopped:
                 return Outcome(stopped=True)
 
-    def preview(self, name: str) -> list[View]:
+    def preview(self, name: str, window: Window | None = None) -> list[Preview]:
         if not self._lock.acquire(timeout=1):
             return [Text("A step is running. Look again when it has ended.", "notice")]
         try:
             self._ready(self._closing)
-            return [*([Text(self._restored, "notice")] if self._restored else []), *self._look(name)]
+            notice = [Text(self._restored, "notice")] if self._restored else []
+            return [*notice, *self._look(name, window)]
         except (OSError, Stopped):
             self._end()
             return [Text(f"{name} cannot be shown.", "notice")]

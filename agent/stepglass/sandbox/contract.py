@@ -29,6 +29,28 @@ View = Content | Table | Text
 
 
 @dataclass(frozen=True)
+class Window:
+    """Which page of a value is wanted."""
+
+    path: tuple[int, ...] = ()  # the places of the entries that lead to it
+    row: int = 0
+    column: int = 0
+    sort: int | None = None  # a column, counted with those of the index
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A page of a dict, list or set, in its own order."""
+
+    page: list[tuple[str, str, str]]  # key, type and size
+    total: int
+
+
+Preview = View | Entries
+
+
+@dataclass(frozen=True)
 class Rendering:
     """The value given to final_answer, as it is to be shown."""
 
@@ -125,8 +147,8 @@ class Sandbox(Protocol):
     def put(self, values: Mapping[str, Any]) -> None:
         """Sets variables for the next step."""
 
-    def preview(self, name: str) -> list[View]:
-        """A look at one variable, between steps."""
+    def preview(self, name: str, window: Window | None = None) -> list[Preview]:
+        """A look at one variable, between steps. With a window, no name stands for all variables."""
 
     def settle(self, seconds: float) -> None:
         """Waits, for that long at most, until the last step's checkpoint is in the journal."""

@@ -13,6 +13,7 @@ from stepglass_tools.base.text import clip
 ROWS, COLUMNS, CELL_CHARS = 100, 100, 500
 TEXT_CHARS = 150_000
 BATCH = 20_000  # rows
+ALL = slice(None)
 FORMULA = re.compile(r"(?![-+][\d.,]*\Z)[-+=@\t\r]")
 
 
@@ -26,16 +27,21 @@ class ExactCells:
         self._frames, self._labels, self._shape = (labels, frame), labels.shape[1], frame.shape
         self._names = [_label(name) for frame in self._frames for name in frame.columns]
 
-    def table(self) -> Table:
-        width = self._labels + COLUMNS
-        cells = [self._names[:width], *self._rows(0, ROWS, COLUMNS)]
+    def column(self, place: int) -> Any:
+        labels, frame = self._frames
+        return labels.iloc[:, place] if place < self._labels else frame.iloc[:, place - self._labels]
+
+    def table(self, positions: Any = slice(ROWS), first_column: int = 0) -> Table:
+        wanted = slice(first_column, first_column + COLUMNS)
+        heads = self._names[: self._labels] + self._names[self._labels :][wanted]
+        cells = [heads, *self._rows(positions, wanted)]
         names, *rows = clipped = [[clip(cell, CELL_CHARS) for cell in row] for row in cells]
         return Table(names, rows, self._shape, labels=self._labels, long_cells=clipped != cells)
 
     def text(self, download: str) -> str:
         """In aligned columns. Rows that pass the limit are left to the download, and it says so."""
         rows, room = [self._names], TEXT_CHARS
-        for row in self._rows(0, TEXT_CHARS // (3 * len(self._names) or 1) + 1):
+        for row in self._rows(slice(TEXT_CHARS // (3 * len(self._names) or 1) + 1)):
             if (room := room - sum(len(cell) + 2 for cell in row)) < 0:
                 break
             rows.append(row)
@@ -55,7 +61,7 @@ class ExactCells:
         for start in range(0, self._shape[0], BATCH):
             columns = [
                 _cells(column) if column.dtype.kind in "biufmM" else map(_inert, _cells(column))
-                for column in self._columns(start, start + BATCH)
+                for column in self._columns(slice(start, start + BATCH))
             ]
             writer.writerows(zip(*columns, strict=True))
         return file.detach().getvalue()
@@ -75,13 +81,13 @@ class ExactCells:
             return b""
         return bytes(file.getvalue())
 
-    def _columns(self, start: int, end: int, most: int | None = None) -> list[Any]:
+    def _columns(self, rows: Any, columns: slice = ALL) -> list[Any]:
         labels, frame = self._frames
-        parts = labels.iloc[start:end], frame.iloc[start:end, :most]
+        parts = labels.iloc[rows], frame.iloc[rows, columns]
         return [column.array for part in parts for _, column in part.items()]
 
-    def _rows(self, start: int, end: int, most: int | None = None) -> list[list[str]]:
-        return list(map(list, zip(*map(_cells, self._columns(start, end, most)), strict=True)))
+    def _rows(self, rows: Any, columns: slice = ALL) -> list[list[str]]:
+        return list(map(list, zip(*map(_cells, self._columns(rows, columns)), strict=True)))
 
 
 def _label(name: Any) -> str:

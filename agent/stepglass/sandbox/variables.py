@@ -55,14 +55,18 @@ def size_of(value: Any) -> str:
     return ""
 
 
-def listed(namespace: Mapping[str, Any]) -> list[Variable]:
-    """The newest variables, without modules and private names."""
-    own = [
-        (name, value)
+def public(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """Without modules and private names."""
+    return {
+        name: value
         for name, value in list(namespace.items())
         if isinstance(name, str) and not name.startswith("_") and not issubclass(type(value), ModuleType)
-    ]
-    return [Variable(name, type(value).__name__, size_of(value)) for name, value in own[-MOST:]]
+    }
+
+
+def listed(namespace: Mapping[str, Any]) -> list[Variable]:
+    newest = list(public(namespace).items())[-MOST:]
+    return [Variable(name, type(value).__name__, size_of(value)) for name, value in newest]
 
 
 def abridged(value: Any, items: int, characters: int) -> str:

@@ -18,7 +18,7 @@ from stepglass.core.options import Access, Guest, Options
 from stepglass.runtime.cluster.nodes import NodeLost, Nodes, wait_for
 from stepglass.runtime.conversation import NO_ACCESS, NO_SUCH, Conversation, check_message
 from stepglass.runtime.services import Services
-from stepglass.sandbox.contract import View
+from stepglass.sandbox.contract import Preview, Window
 
 MOST_MOVES = 2  # a run that outlives two nodes may be what kills them
 # A network file system keeps a dead machine's lock for about this long.
@@ -88,8 +88,8 @@ class RemoteConversation(Conversation):
     def transfer_to_root(self) -> None:
         self._call("transfer_to_root")
 
-    def preview(self, name: str, guest: Guest | None = None) -> list[View]:
-        shown: list[View] = self._call("preview", name, guest)
+    def preview(self, name: str, guest: Guest | None = None, window: Window | None = None) -> list[Preview]:
+        shown: list[Preview] = self._call("preview", name, guest, window)
         return shown
 
     def release_worker(self) -> None:

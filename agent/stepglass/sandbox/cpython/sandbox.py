@@ -14,7 +14,7 @@ from typing import Any
 from stepglass.core.blobs import CHUNK
 from stepglass.sandbox.base import TICK, BaseSandbox, Lost, Unloadable
 from stepglass.sandbox.checkpoints import BLOCK, Checkpoint
-from stepglass.sandbox.contract import MB, Journal, Outcome, Step, View
+from stepglass.sandbox.contract import MB, Journal, Outcome, Preview, Step, Window
 from stepglass.sandbox.cpython.process import Process
 from stepglass.sandbox.cpython.step import BROKEN, CPythonStep
 from stepglass.sandbox.protocol import wire
@@ -101,12 +101,12 @@ class CPythonSandbox(BaseSandbox):
         self._process.post(["run", step.key, step.code, dict(step.signatures), *wanted, values, self._stored])
         return running.follow(), running.finished
 
-    def _look(self, name: str) -> list[View]:
-        self._process.post(["preview", name])
+    def _look(self, name: str, window: Window | None) -> list[Preview]:
+        self._process.post(["preview", name, window and vars(window)])
         try:
             data = next(self._messages(PREVIEW_SECONDS, self._closing))[1]
             self._process.signal("SIGSTOP")
-            return [view_from(data)]
+            return [view_from(data, Preview)]
         except MALFORMED as error:
             raise OSError from error
 

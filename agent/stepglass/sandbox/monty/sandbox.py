@@ -18,7 +18,7 @@ from pydantic_monty import Monty, MontyCrashedError, MontyError, MountDir
 from stepglass.core.types import Failure, Text, Variable
 from stepglass.sandbox.base import BaseSandbox, Lost, Unloadable
 from stepglass.sandbox.checkpoints import Checkpoint
-from stepglass.sandbox.contract import MB, Journal, Opaque, Outcome, Step, View
+from stepglass.sandbox.contract import MB, Journal, Opaque, Outcome, Preview, Step, Window
 from stepglass.sandbox.effects import WRITE_SECONDS
 from stepglass.sandbox.failures import OverLimit, over
 from stepglass.sandbox.monty.convert import inward, mount_point, outward
@@ -207,7 +207,7 @@ class MontySandbox(BaseSandbox):
         except (MontyError, OverLimit, AttributeError, TypeError):
             return {}
 
-    def _look(self, name: str) -> list[View]:
+    def _look(self, name: str, window: Window | None) -> list[Preview]:
         code = f"_repr(_locals()[{name!r}])[:5000] if {name!r} in _locals() else None"
         try:
             text = self._monty.start(lambda: self._monty.feed(code)).result(PREVIEW_SECONDS)

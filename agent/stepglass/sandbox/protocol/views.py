@@ -6,7 +6,7 @@ from pickle import PickleBuffer
 from typing import Any
 
 from stepglass.core.types import Text
-from stepglass.sandbox.contract import Content, Rendering, View
+from stepglass.sandbox.contract import Content, Preview, Rendering, View
 from stepglass.sandbox.protocol.wire import ProtocolError
 
 
@@ -24,16 +24,16 @@ def checked(kind: Any, data: Any) -> Any:
         raise ProtocolError("a malformed message") from error
 
 
-def as_data(view: View) -> dict[str, Any]:
+def as_data(view: Preview) -> dict[str, Any]:
     if isinstance(view, Content) and view.data is not None:
         return vars(view) | {"data": PickleBuffer(view.data)}
     return vars(view)
 
 
-def view_from(data: Any) -> View:
+def view_from(data: Any, kind: Any = View) -> View:
     if isinstance(data, dict) and isinstance(data.get("data"), memoryview):
         data = data | {"data": data["data"].tobytes()}
-    view: View = checked(View, data)
+    view: View = checked(kind, data)
     return view
 
 

@@ -17,7 +17,8 @@ from typing import Any, ClassVar, NoReturn
 from stepglass.core.types import Failure, Text
 from stepglass.sandbox import variables
 from stepglass.sandbox.answer import drained, render
-from stepglass.sandbox.contract import MB
+from stepglass.sandbox.browse import page_of
+from stepglass.sandbox.contract import MB, Preview, Window
 from stepglass.sandbox.failures import OverLimit
 from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.protocol.views import as_data, rendering_as_data
@@ -140,14 +141,17 @@ class Worker:
         self.imports, lost = restore(index, version, blobs, self.namespace, self.folder)
         self.channel.send("restored", lost)
 
-    def on_preview(self, name: str) -> None:
-        text = f"There is no variable {name}."
-        if name in self.namespace:
-            with contextlib.suppress(Exception):
-                if view := shown(self.namespace[name]):
-                    return self.channel.send("preview", as_data(view))
-            text = variables.preview_text(self.namespace[name])
-        self.channel.send("preview", as_data(Text(text, "plain")))
+    def on_preview(self, name: str, window: dict[str, Any] | None) -> None:
+        self.channel.send("preview", as_data(self._preview(name, Window(**window) if window else None)))
+
+    def _preview(self, name: str, window: Window | None) -> Preview:
+        if name and name not in self.namespace:
+            return Text(f"There is no variable {name}.", "plain")
+        value = self.namespace[name] if name else variables.public(self.namespace)
+        with contextlib.suppress(Exception):
+            if view := page_of(value, window) if window else shown(value):
+                return view
+        return Text(variables.preview_text(value), "plain")
 
     def on_run(
         self,

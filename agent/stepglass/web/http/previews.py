@@ -8,7 +8,7 @@ from stepglass.core.references import with_pictures
 from stepglass.core.types import Table, Text
 from stepglass.render import markup
 from stepglass.render.embedding import data_url
-from stepglass.sandbox.contract import Content, View
+from stepglass.sandbox.contract import Content, Entries, Preview, View
 from stepglass.sandbox.manager import SandboxManager
 from stepglass_tools.base.folder import WorkFolder
 from stepglass_tools.base.text import clip
@@ -17,8 +17,8 @@ TEXT_BYTES = 20_000
 PARSE_BYTES = 20 * 2**20
 
 
-def of_views(views: Iterable[View]) -> str:
-    return "".join(map(_drawn, views))
+def of_views(views: Iterable[Preview]) -> str:
+    return "".join(_drawn(view) for view in views if not isinstance(view, Entries))
 
 
 def _drawn(view: View) -> str:
