@@ -44,7 +44,8 @@ class MarkdownWriter:
         title = f"{'####' if step.nested else '###'} {step.title} · {escaped(step.span.agent)}"
         if step.rejected or step.by_user:
             title += " · rejected, and never run" if step.rejected else " · edited by you"
-        return _joined(title, inert(step.thought))
+        # A reply in prose is the answer, which follows.
+        return _joined(title, "" if step.only_answers and step.code is None else inert(step.thought))
 
     def part(self, part: ev.Part, links: dict[str, ev.Media] | None = None) -> str:
         match part:
@@ -74,7 +75,11 @@ class MarkdownWriter:
             return fenced(without_colours(overwritten(text)).rstrip("\n"), "text") if text else ""
 
         calls = "\n".join(f"{call.name}({call.arguments})" for call in step.calls.values())
-        blocks = [self.heading(step), fenced(step.code) if step.code else "", log(calls)]
+        blocks = [
+            self.heading(step),
+            fenced(step.code) if step.code and not step.only_answers else "",
+            log(calls),
+        ]
         blocks += [log(output) if isinstance(output, str) else self.part(output) for output in step.outputs]
         if failure := step.ended and step.ended.failure:
             blocks.append(log(f"{failure.traceback.rstrip()}\n{failure.kind}: {failure.message}".strip()))

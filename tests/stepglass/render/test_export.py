@@ -53,6 +53,14 @@ def test_the_notebook_runs_from_top_to_bottom(chat, model, tmp_path):
     assert last.outputs[0].data["text/plain"] == "'3 tons'"
 
 
+@pytest.mark.parametrize("reply", ["It is the median.", code("final_answer('It is the median.')")])
+def test_an_answer_in_words_is_exported_once(chat, model, reply):
+    model.say("I will load the file.", code("x = 1"), reply)
+    ask(chat)
+    exported = as_markdown(chat.feed.events, chat.files)
+    assert exported.count("It is the median.") == exported.count("I will load the file.") == 1
+
+
 def test_markdown_holds_everything_and_logs_stay_in_their_fences(chat, model):
     source = "import pandas as pd\nprint('```\\n<b>')\npd.Series([1]).plot()\n"
     source += "final_answer(pd.DataFrame({'a|b': ['<i>']}))"
