@@ -1,6 +1,7 @@
 """`stepglass run`: one task, shown as text for a person or as JSON lines for a program."""
 
 import signal
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from stepglass.runtime.conversation import check_message
 def run_task(app: App, task: str, files: list[Path], as_json: bool) -> int:
     with closing(app):
         check_message(task, files, app.settings.message_chars, app.settings.upload_mb)
+        # While the model writes its first reply. A step that comes sooner does not wait for it.
+        threading.Thread(target=app.sandboxes.preload, name="preload", daemon=True).start()
         conversation = app.create(LOCAL)
         screen = TerminalView(conversation.files)
         after = conversation.ask(task, files)

@@ -80,7 +80,7 @@ class SandboxManager:
         self._parsers.fill()
 
     def preload(self) -> None:
-        """Loads the slow libraries for all later workers. It takes seconds, and so is for servers."""
+        """Loads the slow libraries for all later workers. It takes seconds."""
         if self.mode != "monty":
             self._starter.preload()
             self._workers.renew()

@@ -2,13 +2,16 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from stepglass.core.errors import Refused
 from stepglass.core.settings import load_settings
 from tests.scripted import Say, code
 from tests.serving import environment
+from tests.talk import eventually
 
 
 @pytest.fixture
@@ -27,6 +30,23 @@ def test_json_lines_end_with_the_answer(command, model, tmp_path):
     process = command("run", "Double it.", "--file", "n.txt", "--json")
     events = [json.loads(line) for line in process.communicate()[0].splitlines()]
     assert (events[-1]["type"], events[-1]["text"], process.returncode) == ("answer", "42", 0)
+
+
+@pytest.mark.slow
+def test_slow_libraries_are_loaded_while_the_model_writes(command, model):
+    def has_loaded_them(child):
+        with suppress(psutil.Error):
+            return any("statsmodels" in one.path for one in child.memory_maps())
+
+    def respond(_):
+        # Only a worker forked since then has them too.
+        eventually(lambda: sum(map(bool, map(has_loaded_them, family.children(recursive=True)))) > 1, 90)
+        return code("import sys\nfinal_answer('sklearn' in sys.modules)")
+
+    model.respond = respond
+    process = command("run", "Go.")
+    family = psutil.Process(process.pid)
+    assert process.communicate()[0] == "True\n"
 
 
 def test_steps_show_nested_and_cannot_steer_the_terminal(command, model):
