@@ -98,6 +98,8 @@ class _Simplifier:
             return self._named(Content("file", "answer.bin", value))
         if is_table(value):
             return self._table(value)
+        if is_a(value, "duckdb", "DuckDBPyRelation"):  # its text has only a few rows
+            return self._table(value.df())
         if not _is_scalar(value) and (view := shown(value, whole=self._wanted)):
             if isinstance(view, Content):
                 return self._named(view)

@@ -148,6 +148,11 @@ OUTSIDE = (
     "Only the working folder is open to you, and a shared folder only to read. "
     "Use a relative path, such as 'result.csv'."
 )
+# Where a library's own advice would cost more steps, by the words of its error.
+DEAD_ENDS = {
+    "Kaleido": "It needs a browser, which cannot run here. Use matplotlib for a picture file, or write_html.",
+    "extensions.duckdb.org": "DuckDB cannot get extensions here. Load the data with pandas, and query that.",
+}
 NO_PROGRAMS = (
     'The sandbox cannot start or signal programs. install("name") adds a package. '
     "Use Python itself, and parallel(function, items) or threads for work side by side."

@@ -118,6 +118,13 @@ def _cut(text: str) -> str:
 def figure_of(value: Any) -> Any:
     if isinstance(value, ModuleType) and value.__name__ == "matplotlib.pyplot":
         value = value.gcf()
+    elif is_a(value, "numpy", "ndarray") and value.dtype == object and value.size:
+        owners = {
+            cell.figure if is_a(cell, "matplotlib.axes", "Axes") else None for cell in value.flat[:1000]
+        }
+        value = owners.pop() if len(owners) == 1 else None  # as subplots() and hist() give them
+    elif type(value).__module__.startswith(("seaborn.", "sklearn.")):  # a grid, or a display
+        value = getattr(value, "figure", getattr(value, "figure_", None))
     if is_a(value, "matplotlib.axes", "Axes"):
         value = value.get_figure(root=True)
     if not is_a(value, "matplotlib.figure", "Figure"):

@@ -243,3 +243,16 @@ def test_plotlys_own_show_works(chat):
 def test_the_model_sees_a_progress_bars_last_state_without_colours(chat):
     events = cell(chat, "for n in range(500): print(f'\\r\\x1b[32m{n} of 499\\x1b[0m', end='')")
     assert of(events, "step_ended")[0].observation == "Observation:\n499 of 499"
+
+
+def test_what_libraries_wrap_a_figure_or_a_table_in_is_answered_as_that_and_once(chat, model):
+    source = """import duckdb, pandas as pd, seaborn as sns
+from sklearn.metrics import ConfusionMatrixDisplay
+df = pd.DataFrame({'a': [0, 1], 'b': [2, 3]})
+figures = [sns.catplot(df), ConfusionMatrixDisplay.from_predictions(df.a, df.a), df.hist()]
+final_answer([*figures, duckdb.sql('from range(99)')])"""
+    model.say(code(source))
+    events = ask(chat)
+    *pictures, table, _ = events[-1].parts
+    assert [picture.kind for picture in pictures] == ["picture"] * 3 and not of(events, "shown")
+    assert table.shape == (99, 1)

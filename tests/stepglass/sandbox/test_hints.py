@@ -31,6 +31,7 @@ def test_hint(either, code, expected):
         ("def f(n):\n    return 1 / n\nf(0)", "n = 0"),
         ("big = list(range(10**5))\nbig[10**6]", "(list, 100,000 items)"),
         ("import seaborn_absent", "adds a package"),
+        ("import plotly.io\nplotly.io.to_image({})", "Use matplotlib"),
         ("!ls", "no shell commands"),
     ],
 )

@@ -20,11 +20,13 @@ except ZeroDivisionError:
 """
 USES = {
     "sklearn": FOREST,
+    "threadpoolctl": "from sklearn.cluster import KMeans\n"
+    "final_answer(len(set(KMeans(2).fit_predict([[0], [1], [9]]))) == 2)",
     "statsmodels": "import statsmodels.api as sm\n"
     "final_answer(bool(sm.OLS([2, 4], [1, 2]).fit().params[0] > 1.9))",
     "seaborn": "import seaborn as sns\nfinal_answer(len(sns.barplot(x=['a', 'b'], y=[1, 2]).patches) == 2)",
     "duckdb": "import duckdb, pandas as pd\nt = pd.DataFrame({'a': [1, 2]})\n"
-    "final_answer(duckdb.sql('select sum(a) s from t').df().s.tolist() == [3])",
+    "final_answer(duckdb.sql('select sum(a) s from t').fetchone() == (3,))",
     "documents": """
 import bs4, docx, networkx, pptx, xlsxwriter, os
 from reportlab.platypus import Paragraph, SimpleDocTemplate

@@ -131,4 +131,4 @@ def _mend(error: BaseException) -> str:
         return hints.closest(error.name, names)
     if isinstance(error, UnicodeDecodeError):
         return "The file is not in that encoding. Open it with another, or in binary mode."
-    return ""
+    return next((advice for words, advice in hints.DEAD_ENDS.items() if words in str(error)), "")

@@ -50,6 +50,7 @@ def after_import(name: str, patch: Callable[[Any], None]) -> None:
 def prepare() -> None:
     os.environ["JOBLIB_MULTIPROCESSING"] = "0"
     after_import("joblib.parallel", _joblib_in_threads)
+    after_import("threadpoolctl", _find_no_pools)
 
 
 def fit_to(limits: Mapping[str, Any]) -> None:
@@ -60,6 +61,11 @@ def fit_to(limits: Mapping[str, Any]) -> None:
     memory = int(limits["memory_mb"] * DUCKDB_SHARE)
     os.environ["SLURM_MEM_PER_NODE"] = str(memory)
     os.environ["SLURM_CPUS_ON_NODE"] = str(max(1, min(_threads, memory // DUCKDB_MB_A_THREAD)))
+
+
+def _find_no_pools(threadpoolctl: Any) -> None:
+    """It would look in /proc for native thread pools to limit. Here each has one thread already."""
+    threadpoolctl.ThreadpoolController._load_libraries = lambda _: None
 
 
 def _joblib_in_threads(parallel: Any) -> None:
