@@ -9,7 +9,12 @@ from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.worker import cell, notebook, snapshot
 from stepglass.sandbox.worker.imports import Imports, ModuleWatch
 
-PAGE = b"<title>A</title><p>Text</p><table><tr><th>a<th>b<tr><td>one<td>1,000<tr><td>two<td>2.5</table>"
+PAGE = (
+    b'<html lang="en"><title>A</title><nav class="menu"><a href="/a">A</a></nav><main><h2>B</h2>'
+    b'<p>Text <a href="b">b</a><sup><a href="#c">[1]</a></sup></p><ul><li>C</ul><table><tr><th>a<th>b<th>c'
+    + b'<tr><td><a href="/d">one</a><td>1,000<td>2.5' * 30
+    + b"</table>"
+)
 
 
 def warm_up(job: str) -> None:
@@ -22,4 +27,4 @@ def warm_up(job: str) -> None:
         ModuleWatch("/").own(Imports())
     elif parser := sys.modules.get("stepglass_tools.formats.parse"):
         with contextlib.suppress(Exception):  # the real call reports what is wrong
-            wire.pack(parser.parse(PAGE, "a.html"))
+            wire.pack(parser.parse(PAGE, "a", "text/html; charset=utf-8", "https://example.org/"))
