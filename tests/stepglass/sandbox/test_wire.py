@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import msgpack
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -132,6 +133,14 @@ def test_series_documents_and_images():
     assert (crossed(image).getpixel((0, 0)), crossed(image).info) == ((255, 0, 0), {"caption": "c"})
 
 
+@pytest.mark.parametrize("rows", [slice(None), slice(5, None), slice(3)])
+def test_long_text_crosses_in_its_chunks(rows):
+    chunks = [["a", None, ""] * 1000, [], ["é", "bc"] * 1000]
+    column = pd.Series(pa.chunked_array(chunks, pa.large_string()), dtype="str")[rows]
+    pd.testing.assert_series_equal(crossed(column), column)
+    assert crossed(Document("t", "é" * 200_000, [])).text == "é" * 200_000
+
+
 def test_other_values_become_plain_or_opaque():
     point = collections.namedtuple("Point", "x")(1)
     assert crossed([collections.Counter("aa"), point, {1: 2}.keys()]) == [{"a": 2}, (1,), [1]]
@@ -156,6 +165,9 @@ def test_damage_is_garbage_or_a_value(changes):
         [b"image", "RGB", 10**5, 10**5, b"", {}],
         [b"range", 0, 10**12, 1, None],
         [b"eval", "1"],
+        [b"texts", False, *[[0, None, bytes(8), b""]] * 2],
+        [b"texts", False, [1, None, np.array([0, 99]).tobytes(), b"a"]],
+        [b"texts", False, [2, None, np.array([0, 1, 2]).tobytes(), "é".encode()]],
     ],
 )
 def test_a_small_message_cannot_claim_much(fields):

@@ -129,6 +129,21 @@ def test_grids_of_a_long_file_are_read_on_first_use_as_the_file_was(tool_context
     assert (len(document.grids[0]), document.grids[0][1]) == (9001, ["Łódź", "1,000"])
 
 
+def test_a_table_of_several_megabytes_arrives_whole_and_can_be_changed(tool_context):
+    lines = "".join(f"{n},Firm {n},2024-03-15\n" for n in range(150_000))
+    document = read_file(tool_context.folder.add("a.csv", f"n,firm,day\n{lines}".encode()))
+    [table] = document.tables
+    assert document.text.endswith(lines)
+    assert table["firm"].tolist() == [f"Firm {n}" for n in range(150_000)]
+    table.loc[0, "n"] = 7
+    assert table["n"].sum() == sum(range(150_000)) + 7
+
+
+def test_an_empty_file_is_called_empty(tool_context):
+    with pytest.raises(ToolError, match="is empty"):
+        read_file(tool_context.folder.add("a.csv", b""))
+
+
 def test_a_name_in_another_unicode_form(tool_context):
     (tool_context.folder.root / "e\u0301te\u0301").mkdir()
     (tool_context.folder.root / "e\u0301te\u0301" / "caf\xe9.txt").write_text("found")

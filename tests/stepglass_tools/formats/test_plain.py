@@ -69,10 +69,22 @@ def test_a_long_file_is_read_as_a_short_one_would_be(odd, monkeypatch):
     if odd:
         lines[502] = [odd] * len(COLUMNS)  # in no sample
     content = written(lines).encode()
+    monkeypatch.setattr(long, "BLOCK", 20_000)
     quick = parse(content, "a.csv")
     assert quick.known_grids is None
     monkeypatch.setattr(delimited, "LONG", len(content))
     pd.testing.assert_frame_equal(quick.tables[0], parse(content, "a.csv").tables[0])
+
+
+def test_columns_that_are_empty_for_whole_blocks(monkeypatch):
+    monkeypatch.setattr(long, "BLOCK", 10_000)
+    full = "Annabel,12,0.5,2024-03-15,x\n" * 1000
+    table = csv_table("name,n,kg,day,mark\n" + full + "Annabel,,,,\n" * 3000 + full)
+    assert rows(table.iloc[3999:4001]) == [
+        ["Annabel", None, None, None, None],
+        ["Annabel", 12, 0.5, pd.Timestamp("2024-03-15"), "x"],
+    ]
+    assert table.count().tolist() == [5000, 2000, 2000, 2000, 2000]
 
 
 def test_a_very_long_file_with_a_title_a_total_and_a_note(monkeypatch):

@@ -19,6 +19,7 @@ class ToolContext:
     # Shows a passing line in the step: a queue position, a download.
     progress: Callable[[str], None]
     # isolate(function, *arguments) runs a module-level function in a confined, limited process.
+    # A file opened with "rb" arrives as its bytes, or as a read-only mmap of them.
     isolate: Callable[..., Any]
     # ask(prompt, pictures) is a plain model call. With pictures (PNG or JPEG), a vision model answers.
     ask: Callable[[str, Sequence[bytes]], str]

@@ -23,7 +23,7 @@ from stepglass_tools.formats.pdf.document import read_pdf
 from stepglass_tools.formats.pdf.ocr import Scans
 from stepglass_tools.formats.sheets.workbook import read_workbook
 from stepglass_tools.formats.tables.frame import document_of
-from stepglass_tools.formats.text import codec_named, decode, encoding_of
+from stepglass_tools.formats.text import Content, codec_named, decode, encoding_of
 from stepglass_tools.formats.web.webpage import read_webpage
 
 SENT_CELLS = 50_000  # Grids with more are read again when they are asked for.
@@ -42,7 +42,7 @@ _STREAMS = {
 }
 
 
-def parse(content: bytes, name: str, media_type: str = "", url: str = "", encoding: str = "") -> Document:
+def parse(content: Content, name: str, media_type: str = "", url: str = "", encoding: str = "") -> Document:
     """`media_type` is an HTTP Content-Type, and `url` is the address that a page's links start from."""
     with _reading(content, name):
         document = _read(content, name, media_type, url, encoding)
@@ -52,7 +52,7 @@ def parse(content: bytes, name: str, media_type: str = "", url: str = "", encodi
         return document
 
 
-def parse_whole(content: bytes, name: str, media_type: str = "", encoding: str = "") -> Document:
+def parse_whole(content: Content, name: str, media_type: str = "", encoding: str = "") -> Document:
     """With the tables and grids that `parse` leaves for later."""
     with _reading(content, name):
         document = _read(content, name, media_type, "", encoding, whole=True)
@@ -61,25 +61,31 @@ def parse_whole(content: bytes, name: str, media_type: str = "", encoding: str =
         return document
 
 
-def part_of(content: bytes, name: str, part: str, media_type: str, encoding: str) -> list[Any]:
+def part_of(content: Content, name: str, part: str, media_type: str, encoding: str) -> list[Any]:
     document = parse_whole(content, name, media_type, encoding)
     return document.grids if part == "grids" else document.tables
 
 
-def parse_scanned(content: bytes, name: str, scans: Scans) -> Document:
+def parse_scanned(content: Content, name: str, scans: Scans) -> Document:
     with _reading(content, name):
-        return read_pdf(content, name, scans=scans)
+        return read_pdf(bytes(content), name, scans=scans)
 
 
-def attachments_of(content: bytes, name: str, media_type: str) -> list[tuple[str, bytes]]:
+def attachments_of(content: Content, name: str, media_type: str) -> list[tuple[str, bytes]]:
     with _reading(content, name):
+        content = bytes(content)
         kind = _kind_of(content, name, media_type)
         return mail_of(content, kind).attachments if kind in ("eml", "msg") else []
 
 
 def _read(
-    content: bytes, name: str, media_type: str, url: str, encoding: str, whole: bool = False
+    content: Content, name: str, media_type: str, url: str, encoding: str, whole: bool = False
 ) -> Document:
+    if format_of(content[:1024], name, media_type) == "csv":  # It may be long, and is read where it lies.
+        return _read_text(
+            content, name, "csv", url, encoding or _charset_of(content, "csv", media_type), whole
+        )
+    content = bytes(content)
     match kind := _kind_of(content, name, media_type):
         case "gz" | "bz2" | "xz":
             inner = re.sub(r"(?i)\.(?:gz|gzip|bz2|xz)$", "", name)
@@ -103,9 +109,9 @@ def _read(
     return _read_text(content, name, kind, url, encoding or _charset_of(content, kind, media_type), whole)
 
 
-def _read_text(content: bytes, name: str, kind: str, url: str, declared: str, whole: bool) -> Document:
+def _read_text(content: Content, name: str, kind: str, url: str, declared: str, whole: bool) -> Document:
     encoding = declared or encoding_of(content)
-    is_utf8 = encoding in ("utf-8", "utf-8-sig") or (encoding == "cp1252" and content.isascii())
+    is_utf8 = encoding in ("utf-8", "utf-8-sig")
     if kind == "text" and name.lower().endswith((".txt", ".dat")):
         kind = "csv" if is_tabbed(decode(content[:40_000], encoding)[0]) else kind
     if kind == "csv":
@@ -117,7 +123,7 @@ def _read_text(content: bytes, name: str, kind: str, url: str, declared: str, wh
     else:
         document = document_of(name, decode(content, encoding)[0], [])
     advice = "if letters look wrong, call read_file with encoding=, such as 'cp1252'."
-    if not (declared or is_utf8 or encoding.startswith("utf")):
+    if not (declared or encoding.startswith("utf")):
         document.notes += (f"Read as {encoding}, a guess{_example_in(document.text)}: {advice}",)
     elif "\ufffd" in document.text:
         document.notes += (f"Read as {encoding}, with \ufffd for what is no letter in it: {advice}",)
@@ -161,7 +167,7 @@ def _read_mail(mail: Mail, name: str) -> Document:
 
 
 @contextmanager
-def _reading(content: bytes, name: str) -> Iterator[None]:
+def _reading(content: Content, name: str) -> Iterator[None]:
     if not content:
         raise ToolError(f"{name} is empty. Get it again, or use another source.")
     if len(content) > MOST_BYTES:
@@ -191,9 +197,9 @@ def _kind_of(content: bytes, name: str, media_type: str = "") -> str:
     )
 
 
-def _charset_of(content: bytes, kind: str, media_type: str) -> str:
+def _charset_of(content: Content, kind: str, media_type: str) -> str:
     """The encoding that the server or the page declares. A byte-order mark overrules both."""
-    if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if content[:3].startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return ""
     tags = re.findall(rb"(?i)<meta[^>]+>", content[:4096]) if kind == "html" else []
     declared = re.search(r"(?i)charset=[\"']?([\w-]+)", f"{media_type} {b' '.join(tags).decode('latin-1')}")

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from stepglass_tools.base.context import current
 from stepglass_tools.base.document import Document, notes_on
@@ -21,7 +22,8 @@ MOST_SCANNED_PAGES, PAGES_A_PROCESS = 40, 4
 
 
 def read_saved(path: str, encoding: str = "") -> Document:
-    document = _read(_content_of(path), PurePath(path).name, encoding=encoding)
+    with _opened(path) as file:
+        document = _read(file, PurePath(path).name, encoding=encoding)
     document.source = _source_of(path)
     return told(document)
 
@@ -40,8 +42,8 @@ def tables_of(source: str, part: str = "tables", read_as: Sequence[str] = ("", "
     """A document's tables or grids, on their first use."""
     from stepglass_tools.formats.parse import part_of
 
-    content = _content_of(str(current().folder.root / source))
-    found: list[Any] = current().isolate(part_of, content, PurePath(source).name, part, *read_as)
+    with _opened(str(current().folder.root / source)) as file:
+        found: list[Any] = current().isolate(part_of, file, PurePath(source).name, part, *read_as)
     if part == "tables":
         _tell(source, [], found)
     return found
@@ -63,10 +65,13 @@ def _tell(name: str, notes: list[str], tables: "list[pd.DataFrame]") -> None:
         current().note(note, name[:80])
 
 
-def _read(content: bytes, name: str, media_type: str = "", url: str = "", encoding: str = "") -> Document:
+def _read(
+    content: bytes | BufferedReader, name: str, media_type: str = "", url: str = "", encoding: str = ""
+) -> Document:
     from stepglass_tools.formats.parse import attachments_of, parse
 
-    context, kind = current(), format_of(content, name, media_type)
+    start = content if isinstance(content, bytes) else content.peek()
+    context, kind = current(), format_of(start, name, media_type)
     document: Document = context.isolate(parse, content, name, media_type, url, encoding)
     if kind == "pdf":
         return _with_scans(document, content, name)
@@ -78,7 +83,7 @@ def _read(content: bytes, name: str, media_type: str = "", url: str = "", encodi
     return document
 
 
-def _with_scans(document: Document, content: bytes, name: str) -> Document:
+def _with_scans(document: Document, content: bytes | BufferedReader, name: str) -> Document:
     from stepglass_tools.formats.parse import parse_scanned
     from stepglass_tools.formats.pdf.ocr import Scans, recognise, unread_pages
 
@@ -99,8 +104,8 @@ def _with_scans(document: Document, content: bytes, name: str) -> Document:
 
 def _saved(name: str, content: bytes) -> str:
     """Reading a message again makes no second copy."""
-    with suppress(ToolError):
-        if _content_of(name) == content:
+    with suppress(ToolError), _opened(name) as file:
+        if file.read(len(content) + 1) == content:
             return name
     return current().folder.add(name, content)
 
@@ -112,12 +117,10 @@ def _source_of(path: str) -> str:
     return (found.relative_to(root) if found.is_relative_to(root) else found).as_posix()
 
 
-def _content_of(path: str) -> bytes:
-    size = current().folder.find(path).stat().st_size
-    if size > MOST_BYTES:
+def _opened(path: str) -> BufferedReader:
+    if current().folder.find(path).stat().st_size > MOST_BYTES:
         raise ToolError(f"{path} is over the limit of {MOST_BYTES >> 20} MB. Read it in parts in code.")
-    with current().folder.open(path) as file:
-        return file.read(size)
+    return cast(BufferedReader, current().folder.open(path))
 
 
 Document.tables_of = tables_of

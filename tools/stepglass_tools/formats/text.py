@@ -1,12 +1,16 @@
 """Bytes as text, and text without what a reader does not see."""
 
 import codecs
+import mmap
 import re
 import unicodedata
 
 import chardet
+import numpy as np
 
 from stepglass_tools.base.errors import ToolError
+
+Content = bytes | mmap.mmap  # A saved file is mapped, not copied.
 
 PART = 2**16
 _UNSEEN = re.compile("[\x00\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
@@ -17,11 +21,13 @@ _FOOTNOTE = re.compile(
 )
 
 
-def encoding_of(content: bytes) -> str:
+def encoding_of(content: Content) -> str:
     """chardet looks at the start of what it is given, so it is given the first part that is not ASCII."""
-    parts = (content[start : start + PART] for start in range(0, len(content), PART))
-    start = next((number * PART for number, part in enumerate(parts) if not part.isascii()), 0)
-    telling = content[start : start + 4 * PART]
+    codes = np.frombuffer(content, np.uint8)
+    start = next(
+        (start for start in range(0, len(codes), PART) if codes[start : start + PART].max() > 127), None
+    )
+    telling = content[:PART] if start is None else content[start : start + 4 * PART]
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(telling, encoding_era=era, prefer_superset=True, compat_names=False)["encoding"]
     if not encoding:
@@ -29,13 +35,13 @@ def encoding_of(content: bytes) -> str:
             "This is not text, nor a format that can be read. Open it in code with a library for its "
             "format or, if it is text with control characters, give read_file an encoding=."
         )
-    return encoding
+    return "utf-8" if start is None and encoding == "cp1252" else encoding  # ASCII is both.
 
 
-def decode(content: bytes, charset: str = "") -> tuple[str, str]:
+def decode(content: Content, charset: str = "") -> tuple[str, str]:
     """The text, and the encoding that it was read in."""
     encoding = charset or encoding_of(content)
-    return content.decode(encoding, "replace").removeprefix("\ufeff"), encoding
+    return str(content, encoding, "replace").removeprefix("\ufeff"), encoding
 
 
 def codec_named(charset: str) -> str:

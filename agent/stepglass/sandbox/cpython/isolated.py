@@ -1,12 +1,15 @@
 """Runs one function in a process of its own: how untrusted files are parsed."""
 
+import io
+import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stepglass.sandbox.cpython.process import Process
 from stepglass.sandbox.cpython.step import BROKEN, failure_of
 from stepglass.sandbox.failures import OverLimit
+from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.watchdog import Watchdog
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.stop import Stop
@@ -32,10 +35,7 @@ def run_isolated(
     try:
         file = getattr(sys.modules[function.__module__], "__file__", None)
         job = ["isolate", dict(limits), confined, function.__module__, file, function.__name__, reads]
-        # Bytes follow the message. Inside it, they would have to be copied out again.
-        raw = {place: one for place, one in enumerate(arguments) if type(one) is bytes}
-        outline = [len(one) if place in raw else one for place, one in enumerate(arguments)]
-        process.post(job, ["arguments", outline, list(raw)], raw=raw.values())
+        _hand_over(process, job, arguments)
         while not (message := process.poll(TICK)[1]):
             if stop:
                 stop.check()
@@ -48,3 +48,17 @@ def run_isolated(
     if message[0] != "result":
         raise ToolError(str(message[-1])[:2000])
     return message[-1]
+
+
+def _hand_over(process: Process, job: list[Any], arguments: Sequence[Any]) -> None:
+    """Bytes follow the message, so that they need not be copied out of it. An open file goes as it is."""
+    files = {place: one for place, one in enumerate(arguments) if isinstance(one, io.BufferedReader)}
+    raw = {place: one for place, one in enumerate(arguments) if type(one) is bytes}
+    if os.name != "posix":
+        for place, file in files.items():
+            file.seek(0)
+            raw[place] = file.read()
+        files = {}
+    outline = [len(raw[n]) if n in raw else None if n in files else one for n, one in enumerate(arguments)]
+    process.send(wire.pack([*job, list(files)]), [file.fileno() for file in files.values()])
+    process.post(["arguments", outline, list(raw)], raw=raw.values())

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,10 +89,12 @@ class Process:
         self._both.register(output, selectors.EVENT_READ)
         self._last_output = 0.0
 
-    def send(self, parts: wire.Parts) -> None:
+    def send(self, parts: wire.Parts, descriptors: Sequence[int] = ()) -> None:
         """Blocks until the worker has read it or is ended. Whoever reads will notice a dead worker."""
         with self._sending, contextlib.suppress(OSError):
             wire.send(self._channel, parts)
+            if descriptors:
+                socket.send_fds(self._channel, [b"\0"], descriptors)
 
     def post(self, *messages: list[Any], raw: Iterable[bytes] = ()) -> None:
         parts = [*(part for message in messages for part in wire.pack(message)), *raw]

@@ -18,6 +18,7 @@ from stepglass.sandbox.show import image_of
 
 PLAIN_KINDS = "biufcmMSU"
 EMPTY_ROWS = 10**7  # a shape with no data behind it costs the sender nothing
+CHUNK_ROWS = 1000  # the mean length from which a column of text crosses in its chunks
 MASKED = {"b": pd.arrays.BooleanArray, "f": pd.arrays.FloatingArray} | dict.fromkeys(
     "iu", pd.arrays.IntegerArray
 )
@@ -82,10 +83,7 @@ def _flat_extension(array: Any) -> Flat:
     dtype = array.dtype
     if isinstance(dtype, pd.StringDtype):
         texts = pa.array(array, pa.large_string())
-        # Concatenating drops what a slice still holds of its parent.
-        texts = pa.concat_arrays(getattr(texts, "chunks", [texts]) or [pa.array([], pa.large_string())])
-        buffers = [None if part is None else PickleBuffer(part) for part in texts.buffers()]
-        return "texts", len(texts), dtype.na_value is pd.NA, *buffers
+        return "texts", dtype.na_value is pd.NA, *map(_flat_chunk, _chunks(texts))
     if isinstance(dtype, pd.CategoricalDtype):
         return "categories", array.codes, array.categories, bool(array.ordered)
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -93,6 +91,19 @@ def _flat_extension(array: Any) -> Flat:
     if type(array) in MASKED.values():
         return "masked", array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna()
     return "inferred", np.asarray(array, dtype=object)
+
+
+def _chunks(texts: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """Long chunks go as they are. Joining the others also drops what a slice still holds of its parent."""
+    chunks = getattr(texts, "chunks", [texts])
+    is_whole = texts.get_total_buffer_size() <= 1.01 * texts.nbytes and not any(c.offset for c in chunks)
+    if is_whole and len(texts) > CHUNK_ROWS * len(chunks):
+        return chunks
+    return [pa.concat_arrays(chunks or [pa.array([], pa.large_string())])]
+
+
+def _flat_chunk(texts: pa.Array) -> list[Any]:
+    return [len(texts), *(None if part is None else PickleBuffer(part) for part in texts.buffers())]
 
 
 def _dtype(name: str) -> np.dtype:
@@ -132,10 +143,18 @@ def _range(start: int, stop: int, step: int, name: Any) -> pd.RangeIndex:
     return pd.RangeIndex(start, stop, step, name=name)
 
 
-def _texts(length: int, nullable: bool, *buffers: memoryview | None) -> Any:
-    parts = [None if part is None else pa.py_buffer(part) for part in buffers]
-    texts = pa.Array.from_buffers(pa.large_string(), length, parts)
-    texts.validate(full=True)
+def _texts(nullable: bool, *chunks: list[Any]) -> Any:
+    def built(length: int, *buffers: memoryview | None) -> pa.Array:
+        parts = [None if part is None else pa.py_buffer(part) for part in buffers]
+        texts = pa.Array.from_buffers(pa.large_string(), length, parts)
+        # Arrow checks UTF-8 a cell at a time. ASCII is valid wherever it is cut.
+        is_ascii = np.frombuffer(buffers[-1] or b"", np.uint8).max(initial=0) < 128
+        (pa.Array.from_buffers(pa.large_binary(), length, parts) if is_ascii else texts).validate(full=True)
+        return texts
+
+    if len(chunks) > 1 and sum(chunk[0] for chunk in chunks) <= CHUNK_ROWS * len(chunks):
+        raise ValueError("too many chunks")  # Each costs far more memory than its bytes on the wire.
+    texts = pa.chunked_array([built(*chunk) for chunk in chunks], pa.large_string())
     return pd.StringDtype("pyarrow", pd.NA if nullable else np.nan).__from_arrow__(texts)
 
 

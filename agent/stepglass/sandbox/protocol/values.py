@@ -7,6 +7,7 @@ from collections.abc import Callable, MappingView
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
+from pickle import PickleBuffer
 from typing import Any
 
 from stepglass.sandbox.contract import Handle, Opaque
@@ -15,6 +16,7 @@ from stepglass_tools.base.document import Document
 from stepglass_tools.base.hit import Hit
 
 OPAQUE_CHARACTERS = 100_000
+LONG_TEXT = 100_000  # In the outline, it would be copied three times more.
 FRACTION_BITS = 100_000  # reducing a fraction takes quadratic time
 
 
@@ -45,6 +47,19 @@ def _from_clock(kind: Any) -> Callable[..., Any]:
     return lambda text, zone, fold: kind.fromisoformat(text).replace(tzinfo=zone_from(zone), fold=fold)
 
 
+def _document(document: Document) -> Flat:
+    fields = {f.name: getattr(document, f.name) for f in dataclasses.fields(document) if f.init}
+    if type(document.text) is str and len(document.text) > LONG_TEXT:
+        fields["text"] = PickleBuffer(document.text.encode(errors="replace"))
+    return "document", fields
+
+
+def _from_fields(fields: dict[str, Any]) -> Document:
+    if type(fields["text"]) is memoryview:
+        fields["text"] = str(fields["text"], "utf-8")
+    return Document(**fields)
+
+
 # A subclass takes the first entry that fits, and arrives as that class.
 FLATTEN: dict[type, Callable[[Any], Flat]] = {
     tuple: lambda v: ("tuple", *v),
@@ -61,7 +76,7 @@ FLATTEN: dict[type, Callable[[Any], Flat]] = {
     type(Path()): lambda v: ("path", str(v)),
     PurePath: lambda v: ("path", str(v)),
     Hit: lambda v: ("hit", dict(v)),
-    Document: lambda v: ("document", {f.name: getattr(v, f.name) for f in dataclasses.fields(v) if f.init}),
+    Document: _document,
     Opaque: lambda v: ("opaque", v.type, v.text),
     Handle: lambda v: ("handle", v._key, v._shown.type, v._shown.text, v._fields),
     dict: lambda v: ("same", dict(v)),
@@ -87,7 +102,7 @@ BUILD: dict[str, Callable[..., Any]] = {
     "timedelta": dt.timedelta,
     "path": Path,
     "hit": Hit,
-    "document": lambda fields: Document(**fields),
+    "document": _from_fields,
     "opaque": lambda kind, text: Opaque(str.__str__(kind), str.__str__(text)),
     "handle": lambda key, kind, text, fields: Handle(
         str.__str__(key), BUILD["opaque"](kind, text), dict.copy(fields)

@@ -1,9 +1,12 @@
 """Messages between the server and a worker: a header, a msgpack outline, then the raw buffers it names."""
 
 import gc
+import mmap
 import socket
 import struct
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pickle import PickleBuffer  # only marks memory that goes out uncopied; nothing here unpickles
 from typing import Any
 
@@ -18,6 +21,7 @@ HEADER = struct.Struct("<4sQQ")
 MAGIC = b"SGw1"
 TAG, BUFFER = 1, 2
 ALIGNMENT = 16
+HUGE_PAGES_FROM = 4 * MB
 # An outline grows manyfold when it becomes Python objects, so it gets a part of the size limit.
 OUTLINE_SHARE = 4
 BYTES_PER_CONTAINER = 64
@@ -133,6 +137,19 @@ def send(channel: socket.socket, parts: Parts) -> None:
         channel.sendall(part)
 
 
+def _room_for(size: int) -> memoryview:
+    """A bytearray is zeroed a small page at a time, which takes longer than filling it."""
+    if size < HUGE_PAGES_FROM or sys.platform != "linux":
+        return memoryview(bytearray(size))
+    try:
+        room = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise MemoryError from error
+    with suppress(OSError):  # a kernel without huge pages
+        room.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(room)
+
+
 class Receiver:
     """Reads messages in pieces, so that a sender that stalls midway holds nobody."""
 
@@ -143,7 +160,7 @@ class Receiver:
         self._expect(HEADER.size, None)
 
     def _expect(self, size: int, outline_size: int | None) -> None:
-        self._buffer, self._filled, self._outline_size = memoryview(bytearray(size)), 0, outline_size
+        self._buffer, self._filled, self._outline_size = _room_for(size), 0, outline_size
 
     def read_some(self) -> list[Any] | None:
         """One read from the socket. Gives the message that it completes, if any."""

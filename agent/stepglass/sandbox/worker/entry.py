@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import io
+import mmap
 import os
 import socket
 import sys
@@ -44,10 +45,12 @@ def main(channel: socket.socket, output: Any) -> NoReturn:
         elif job == "probe":
             wire.send(channel, wire.pack(["probed", probe(limits, confined, *details)]))
         else:
-            module, file, name, reads = details
+            module, file, name, reads, places = details
             function = getattr(module_named(module, file), name)
+            descriptors = socket.recv_fds(channel, 1, len(places))[1] if places else []
+            files = dict(zip(places, map(_mapped, descriptors), strict=True))
             guard.apply(limits, None, confined, reads)
-            wire.send(channel, _isolated(function, receiver, limits))
+            wire.send(channel, _isolated(function, files, receiver, limits))
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except BaseException as error:
@@ -91,7 +94,18 @@ def _settle_in(folder: str, confined: bool) -> None:
     sys.dont_write_bytecode = True
 
 
-def _isolated(function: Any, receiver: wire.Receiver, limits: Mapping[str, Any]) -> wire.Parts:
+def _mapped(descriptor: int) -> mmap.mmap | bytes:
+    with os.fdopen(descriptor, "rb") as file:
+        try:
+            return mmap.mmap(descriptor, 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
+        except (OSError, ValueError):  # It is empty, or its file system maps nothing.
+            file.seek(0)
+            return file.read()
+
+
+def _isolated(
+    function: Any, files: Mapping[int, Any], receiver: wire.Receiver, limits: Mapping[str, Any]
+) -> wire.Parts:
     warnings.simplefilter("ignore")
     gc.set_threshold(100_000)  # the process ends before most garbage would matter
     try:
@@ -99,6 +113,7 @@ def _isolated(function: Any, receiver: wire.Receiver, limits: Mapping[str, Any])
         with receiver.channel.makefile("rb") as raw:
             for place in places:  # Each holds the number of its bytes.
                 arguments[place] = raw.read(arguments[place])
+        arguments = [files.get(place, one) for place, one in enumerate(arguments)]
         return wire.pack(["result", function(*arguments)], limits)
     except (ToolError, OverLimit) as error:
         message = str(error)

@@ -5,13 +5,14 @@ import re
 
 from stepglass_tools.base.document import Document
 from stepglass_tools.formats.data.dialect import has_row_numbers, rows_of, separator_of
-from stepglass_tools.formats.data.long import long_table
+from stepglass_tools.formats.data.long import count_of, long_table
 from stepglass_tools.formats.data.plain import is_plain, plain_table
 from stepglass_tools.formats.limits import DATA_OPENING, MOST_BYTES, MOST_DATA_TEXT, check_extent
 from stepglass_tools.formats.tables.cells import Row
 from stepglass_tools.formats.tables.frame import Found, document_of
 from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.sheet import data_first, tables_on
+from stepglass_tools.formats.text import Content
 
 LONG = 50_000  # bytes
 _START = re.compile(
@@ -19,19 +20,22 @@ _START = re.compile(
 )
 
 
-def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document:
-    """`data` is UTF-8. A long file is never decoded whole, which would cost as much as reading it."""
+def read_delimited(content: Content, name: str, with_grids: bool = False) -> Document:
+    """`content` is UTF-8. A long file is never decoded whole, which would cost as much as reading it."""
     csv.field_size_limit(MOST_BYTES)
+    data = memoryview(content)
     start = _START.match(data)
     assert start
-    body = data[start.end() :].rstrip().removesuffix(b"```") if start["fence"] else data[start.end() :]
+    body = data[start.end() :]
+    if start["fence"]:
+        body = memoryview(bytes(body).rstrip().removesuffix(b"```"))
     separator = _text(start["separator"] or b"") or separator_of(_text(body[:200_000]))
     if has_row_numbers(_text(body[:20_000]), separator):
-        body = separator.encode() + body
+        body = memoryview(separator.encode() + body)
     locale = Locale(usual="." if separator == "," else "")
 
     def rows() -> list[Row]:
-        check_extent(body.count(b"\n"), 1)
+        check_extent(count_of(b"\n", body), 1)
         return rows_of(_text(body), separator)
 
     notes: tuple[str, ...] = ()
@@ -39,7 +43,7 @@ def read_delimited(data: bytes, name: str, with_grids: bool = False) -> Document
         table, below = long
         found = [Found(table, rows() if with_grids else None)]
         if len(data) > MOST_DATA_TEXT:
-            opening = _text(data[: data.rfind(b"\n", 0, DATA_OPENING) + 1])
+            opening = _text(data[: content.rfind(b"\n", 0, DATA_OPENING) + 1])
             table.attrs["notes"].append("It has every row; .text and .find have only the first ones.")
             return document_of(name, f"{opening}[The other rows are in .tables[0] only.]\n{below}", found)
     elif is_plain(grid := rows()):
@@ -63,5 +67,5 @@ def _guesses(grid: list[Row], found: list[Found]) -> tuple[str, ...]:
     return (f"{layout} of its rows are read as headers, titles or notes, a guess. .text has every row.",)
 
 
-def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace")
+def _text(data: bytes | memoryview) -> str:
+    return str(data, "utf-8", "replace").removeprefix("\ufeff")

@@ -1,9 +1,10 @@
 """A long delimited file. Its layout is read from its two ends, and Arrow reads what lies between."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,13 +22,15 @@ from stepglass_tools.formats.tables.spelling import is_bare
 from stepglass_tools.formats.tables.table import LONGER_ROWS, REPEATED_HEADER, layout_notes
 
 EDGE_ROWS, EDGE_BYTES = 100, 200_000
+BLOCK = 2**21  # bytes that are worked on at a time
 # Up to this size there is time to search every row of a file that is not plain for more tables.
 SEARCHED_BYTES = 3_000_000
 
 
-def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFrame, str] | None:
+def long_table(data: memoryview, separator: str, locale: Locale) -> tuple[pd.DataFrame, str] | None:
     """The table and the text below it. None if the rows between title and notes are no rectangle."""
-    reader = reader_of(data[:EDGE_BYTES].decode(errors="replace"), separator)
+    opening = bytes(data[:EDGE_BYTES])
+    reader = reader_of(opening.decode(errors="replace"), separator)
     numbered = [(row, reader.line_num) for row in islice(reader, EDGE_ROWS)][:-1]  # The last may be cut.
     first = [row for row, _ in numbered]
     places = [number for number, row in enumerate(trimmed(first)) if not is_blank(row)]
@@ -44,10 +47,10 @@ def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFram
     while keeps_places and len(first[start - 1]) == len(first[start]) and start - 1 not in places:
         start -= 1
     skipped = numbered[start - 1][1] if start else 0
-    above = sum(map(len, data[:EDGE_BYTES].splitlines(keepends=True)[:skipped]))
+    above = sum(map(len, opening.splitlines(keepends=True)[:skipped]))
     below = _lines_below(data, separator, typed)
     width = len(first[start])
-    columns = _columns(data, slice(above, len(data) - len(below)), separator, width)
+    columns = _columns(data[above : len(data) - len(below)], separator, width, typed)
     if columns is None or not _starts_alike(columns, trimmed([row for row in first[start:] if row])):
         return None
     after = below.decode(errors="replace")
@@ -76,35 +79,45 @@ def long_table(data: bytes, separator: str, locale: Locale) -> tuple[pd.DataFram
     return table, after
 
 
-def _lines_below(data: bytes, separator: str, typed: list[int]) -> bytes:
-    lines = data[-20_000:].splitlines(keepends=True)[1:][-EDGE_ROWS:]
+def count_of(byte: bytes, data: memoryview) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    parts = (codes[start : start + BLOCK] for start in range(0, len(codes), BLOCK))
+    return sum(int(np.count_nonzero(part == ord(byte))) for part in parts)
+
+
+def _lines_below(data: memoryview, separator: str, typed: list[int]) -> bytes:
+    lines = bytes(data[-20_000:]).splitlines(keepends=True)[1:][-EDGE_ROWS:]
     if not lines or any(line.count(b'"') % 2 for line in lines):  # A cell may run over several lines.
         return b""
     rows = list(reader_of(b"".join(lines).decode(errors="replace"), separator))
     return b"".join(lines[len(lines) - notes_below(trimmed(rows), typed) :])
 
 
-def _columns(data: bytes, part: slice, separator: str, width: int) -> list[pa.Array] | None:
-    names = list(map(str, range(width)))
-    has_quotes = data.find(b'"', part.start, part.stop) >= 0
+def _columns(data: memoryview, separator: str, width: int, typed: list[int]) -> list[pa.ChunkedArray] | None:
+    """They stay in Arrow's chunks: fresh memory for a whole column costs more than the work on it."""
+    # pandas keeps words as large strings, so those need no conversion.
+    kinds = {str(n): pa.string() if n in typed else pa.large_string() for n in range(width)}
+    has_quotes = count_of(b'"', data) > 0
     pa.set_cpu_count(THREADS)
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(data)[part]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=list(kinds), block_size=BLOCK, use_threads=len(data) > BLOCK
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char='"' if has_quotes else False, newlines_in_values=has_quotes
+            ),
+            pyarrow.csv.ConvertOptions(column_types=kinds),
         )
     except pa.ArrowInvalid:
         return None
     # Arrow lets a quotation mark that is never closed swallow the rows after it.
-    has_breaks = has_quotes and len(table) != data.count(b"\n", part.start, part.stop - 1) + 1
-    if has_breaks and not _is_well_quoted(memoryview(data)[part], separator):
+    has_breaks = has_quotes and len(table) != count_of(b"\n", data[:-1]) + 1
+    if has_breaks and not _is_well_quoted(data, separator):
         return None
-    chunks = dict(enumerate(table.columns))
-    del table  # so that each column is freed once it is copied
     with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(lambda n: _trimmed(chunks.pop(n), has_quotes), range(width)))
+        return list(pool.map(partial(_trimmed, has_quotes=has_quotes), table.columns))
 
 
 def _is_well_quoted(data: memoryview, separator: str) -> bool:
@@ -116,24 +129,23 @@ def _is_well_quoted(data: memoryview, separator: str) -> bool:
     return bool(pc.match_substring_regex(whole, f"^{field}(?:[{ends}]{field})*$").true_count)
 
 
-def _trimmed(chunks: pa.ChunkedArray, has_quotes: bool) -> pa.Array:
-    column = chunks.combine_chunks()
-    if not is_bare(column):
+def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.ChunkedArray:
+    if not all(map(is_bare, column.chunks)):
         column = pc.utf8_trim(column, BLANKS)
     if has_quotes and pc.any(pc.starts_with(column, '="')).as_py():
         column = pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1")
     return column
 
 
-def _starts_alike(columns: list[pa.Array], rows: list[Row]) -> bool:
+def _starts_alike(columns: list[pa.ChunkedArray], rows: list[Row]) -> bool:
     """Arrow and Python differ, for one, on a space before a quotation mark."""
     starts = [column[: len(rows)].to_pylist() for column in columns]
     return [list(row) for row in zip(*starts, strict=True)] == rows
 
 
-def _rows_like(columns: list[pa.Array], row: Row) -> pa.Array | None:
+def _rows_like(columns: list[pa.ChunkedArray], row: Row) -> pa.Array | None:
     """Which rows are equal to this one, if any is."""
     if not pc.any(pc.equal(columns[0], row[0])).as_py():
         return None
     equal = reduce(pc.and_, (pc.equal(column, cell) for column, cell in zip(columns, row, strict=False)))
-    return equal if equal.true_count else None
+    return equal.combine_chunks() if pc.any(equal).as_py() else None

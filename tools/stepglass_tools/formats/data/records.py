@@ -110,7 +110,7 @@ def _table(names: list[str], values: list[list[Any]], path: str) -> pd.DataFrame
         if column.dtype != "str":
             continue
         columns.notes = []
-        texts = pa.array(column.fillna("").tolist(), pa.large_string())
+        texts = pa.chunked_array([column.fillna("").tolist()], pa.large_string())
         read = read_long_column(name, texts, columns)
         if read.dtype.kind in "if" and (columns.is_key(name) or not _spells(read, texts)):
             notes.append(f"{name!r} stays text, as in the file, though it looks like numbers.")
@@ -124,7 +124,7 @@ def _table(names: list[str], values: list[list[Any]], path: str) -> pd.DataFrame
     return described(table, path, notes)
 
 
-def _spells(numbers: Any, texts: pa.Array) -> bool:
+def _spells(numbers: Any, texts: pa.ChunkedArray) -> bool:
     """Whether each text can be had back from its number."""
     again = pa.array(numbers, from_pandas=True).cast(texts.type).fill_null("")
-    return bool(again.equals(texts))
+    return bool(texts.equals(pa.chunked_array([again])))

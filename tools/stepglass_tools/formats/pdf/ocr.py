@@ -5,6 +5,7 @@ from typing import Any
 
 from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.pdf.page import Letter
+from stepglass_tools.formats.text import Content
 
 UNREAD = "[A picture that was not read]"
 LONGER_SIDE = 1800  # pixels
@@ -16,7 +17,7 @@ def unread_pages(text: str) -> list[int]:
     return [int(number) for number in re.findall(rf"(?m)^# Page (\d{{1,6}})\n{re.escape(UNREAD)}", text)]
 
 
-def recognise(content: bytes, numbers: list[int]) -> Scans:
+def recognise(content: Content, numbers: list[int]) -> Scans:
     import cv2
     import pypdfium2 as pdfium
     from rapidocr import RapidOCR
@@ -24,7 +25,7 @@ def recognise(content: bytes, numbers: list[int]) -> Scans:
     cv2.setNumThreads(0)
     threads = {"EngineConfig.onnxruntime.intra_op_num_threads": THREADS}
     engine: Any = RapidOCR(params={"Global.log_level": "critical", **threads})
-    pdf = pdfium.PdfDocument(content)
+    pdf = pdfium.PdfDocument(bytes(content))
     scans: Scans = {}
     for number in (number for number in numbers if 0 < number <= len(pdf)):
         page = pdf[number - 1]

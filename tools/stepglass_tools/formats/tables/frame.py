@@ -61,7 +61,7 @@ def frame_of(
         first.append(f"Rows hidden in the sheet are included; attrs['hidden_rows'] has them: {listed}.")
     if totals:  # The word "Total" may have kept a column of years or dates from being one.
         kept = np.delete(np.arange(len(cells[0])), totals)
-        cells = [c.take(kept) if isinstance(c, pa.Array) else [c[n] for n in kept] for c in cells]
+        cells = [c.take(kept) if isinstance(c, pa.ChunkedArray) else [c[n] for n in kept] for c in cells]
         data, notes = _read(names, cells, locale)
     table = described(pd.DataFrame(data, copy=False), notes=first + notes)
     table.attrs["totals"] = records
@@ -86,9 +86,9 @@ def unique(names: list[str]) -> list[str]:
 
 
 def _read(names: list[str], cells: Sequence[Any], locale: Locale) -> tuple[dict[str, Any], list[str]]:
-    starts = [c[:SAMPLE].to_pylist() if isinstance(c, pa.Array) else c[:SAMPLE] for c in cells]
+    starts = [c[:SAMPLE].to_pylist() if isinstance(c, pa.ChunkedArray) else c[:SAMPLE] for c in cells]
     columns = Columns(starts, locale, key=names[0] if names else "")
-    if cells and isinstance(cells[0], pa.Array):
+    if cells and isinstance(cells[0], pa.ChunkedArray):
         return read_long_columns(names, cells, columns)
     data, currencies = {}, {}
     for name, column in zip(names, cells, strict=True):

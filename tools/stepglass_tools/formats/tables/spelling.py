@@ -1,7 +1,8 @@
 """Whether a whole column is spelled as programs write it, told from its bytes. A pattern takes far longer."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,28 +20,67 @@ class _Bytes(NamedTuple):
     stops: np.ndarray
 
 
-def _bytes_of(texts: pa.Array) -> _Bytes:
-    _, offsets, data = texts.buffers()
+def _edges_of(texts: pa.Array) -> np.ndarray:
     kind = np.int64 if pa.types.is_large_string(texts.type) else np.int32
-    edges: np.ndarray = np.frombuffer(offsets, kind)[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(texts.buffers()[1], kind)[texts.offset : texts.offset + len(texts) + 1]
+
+
+def _bytes_of(texts: pa.Array) -> _Bytes:
+    edges = _edges_of(texts)
     starts, stops = edges[:-1], edges[1:]
     if not (is_filled := starts < stops).all():
         starts, stops = starts[is_filled], stops[is_filled]
-    return _Bytes(np.frombuffer(data or b"", np.uint8)[: edges[-1]], starts, stops)
+    return _Bytes(np.frombuffer(texts.buffers()[2] or b"", np.uint8)[: edges[-1]], starts, stops)
+
+
+def filled_cells(texts: pa.ChunkedArray) -> pa.Array:
+    is_filled = np.concatenate([edges[:-1] < edges[1:] for edges in map(_edges_of, texts.chunks)])
+    bits = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(texts), [None, bits])
 
 
 def is_bare(texts: pa.Array) -> bool:
     """Whether each cell begins and ends with a visible ASCII character, so that none needs trimming."""
-    data, starts, stops = _bytes_of(texts)
 
     def is_visible(codes: np.ndarray) -> bool:
         return bool(codes.min(initial=_ZERO) > ord(" ") and codes.max(initial=_ZERO) <= ord("~"))
 
-    return is_visible(data) or (is_visible(data.take(starts)) and is_visible(data.take(stops - 1)))
+    if is_visible(np.frombuffer(texts.buffers()[2] or b"", np.uint8)):
+        return True
+    data, starts, stops = _bytes_of(texts)
+    return is_visible(data.take(starts)) and is_visible(data.take(stops - 1))
 
 
-def machine_numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+def machine_numbers(texts: pa.ChunkedArray, has_points: bool) -> pa.Array | None:
     """The column, if every cell is like -12 or 0.5, and none like 007, 1e5 or a number too long to keep."""
+    kind = pa.float64() if has_points else pa.int64()
+    return _converted(
+        texts, lambda chunk: _numbers(chunk, kind), "f8" if has_points or texts.null_count else "i8"
+    )
+
+
+def machine_days(texts: pa.ChunkedArray) -> pa.Array | None:
+    """The column, if every cell is like 2024-03-15."""
+    return _converted(texts, _days, "M8[us]")
+
+
+def _converted(texts: pa.ChunkedArray, convert: Callable[[pa.Array], Any], dtype: str) -> pa.Array | None:
+    """A chunk at a time, so that the work stays in the processor's cache."""
+    column, start = np.empty(len(texts), dtype), 0
+    for chunk in texts.chunks:
+        values = (
+            convert(chunk)
+            if chunk.null_count < len(chunk)
+            else pa.nulls(len(chunk), pa.from_numpy_dtype(column.dtype))
+        )
+        if values is None:
+            return None
+        column[start : start + len(chunk)] = values.to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return pa.array(column, from_pandas=texts.null_count > 0)
+
+
+def _numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     data, starts, stops = _bytes_of(texts)
     if not len(starts) or data.min() < _MINUS or data.max() > _NINE:
         return None
@@ -55,17 +95,18 @@ def machine_numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     numbers = _cast(texts, kind)
     if numbers is None:
         return None
+    if lengths.max() < len(str(EXACT)):
+        return numbers
     least, most = pc.min_max(numbers).as_py().values()
     return numbers if -EXACT < least <= most < EXACT else None
 
 
-def machine_days(texts: pa.Array) -> pa.Array | None:
-    """The column, if every cell is like 2024-03-15."""
+def _days(texts: pa.Array) -> pa.Array | None:
     data, starts, _ = _bytes_of(texts)
     if not len(starts) or len(data) != len(starts) * len("2024-03-15"):
         return None
     first = data.take(starts)
-    return _cast(texts, pa.date32()) if first.min() >= _ONE and first.max() <= _TWO else None
+    return _cast(texts, pa.timestamp("us")) if first.min() >= _ONE and first.max() <= _TWO else None
 
 
 def _cast(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:

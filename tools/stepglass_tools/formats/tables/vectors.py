@@ -16,7 +16,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.columns import Columns
-from stepglass_tools.formats.tables.spelling import machine_days, machine_numbers
+from stepglass_tools.formats.tables.spelling import filled_cells, machine_days, machine_numbers
 
 SAMPLE = 300
 _TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -27,7 +27,7 @@ _ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\
 
 
 def read_long_columns(
-    names: list[str], cells: Sequence[pa.Array], columns: Columns
+    names: list[str], cells: Sequence[pa.ChunkedArray], columns: Columns
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns and their notes."""
     readers = [replace(columns, notes=[]) for _ in names]
@@ -36,15 +36,16 @@ def read_long_columns(
     return data, [note for reader in readers for note in reader.notes]
 
 
-def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
+def read_long_column(name: str, texts: pa.ChunkedArray, columns: Columns) -> Any:
     """`texts` are "" where empty."""
     if len(texts) <= SAMPLE:
         return columns.read(name, texts.to_pylist())
-    is_filled = pc.not_equal(texts, "")
-    given = _only(texts, is_filled)
-    filled = texts if is_filled.false_count == 0 else texts.filter(is_filled)
-    places = np.unique(np.linspace(0, len(filled) - 1, min(SAMPLE, len(filled)), dtype=int))
-    sample = filled.take(places).to_pylist()
+    is_filled = filled_cells(texts)
+    given, filled = _only(texts, is_filled), is_filled.true_count
+    places = np.unique(np.linspace(0, filled - 1, min(SAMPLE, filled), dtype=int))
+    if filled < len(texts):
+        places = pc.indices_nonzero(is_filled).to_numpy()[places]
+    sample = [texts[place].as_py() for place in places.tolist()]  # `take` would join the chunks first.
     values, notes = columns.trial(name, sample)
     if values.dtype == _TEXT:
         columns.notes += notes
@@ -53,15 +54,15 @@ def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
     for whole in _dates(given, sample[0], values) if is_dates else _numbers(given, sample):
         # What Arrow could not read joins the sample, since one such cell can change the whole column.
         is_odd = pc.and_(is_filled, whole.is_null())
-        odd = texts.filter(is_odd).dictionary_encode()
-        if 2 * len(odd) > len(filled):
+        odd = (texts.filter(is_odd) if is_odd.true_count else texts[:0]).combine_chunks().dictionary_encode()
+        if 2 * len(odd) > filled:
             continue
         cells = [*sample, *odd.dictionary.to_pylist()]
         values, notes = columns.trial(name, cells) if len(odd) else (values, notes)
         if values.dtype == _TEXT:
             columns.notes += notes
             return _as_text(given)
-        quick = (whole if filled is texts else whole.filter(is_filled)).take(places)
+        quick = whole.take(places)
         is_too_long = values.dtype.kind == "i" and np.abs(values).max() >= 2**53  # for a float
         if (
             is_too_long
@@ -71,26 +72,26 @@ def read_long_column(name: str, texts: pa.Array, columns: Columns) -> Any:
             continue
         columns.notes += notes
         return _completed(whole, is_odd, values[len(sample) :].take(odd.indices.to_numpy()))
-    distinct = texts.dictionary_encode()
+    distinct = texts.combine_chunks().dictionary_encode()
     return columns.read(name, distinct.dictionary.to_pylist()).take(distinct.indices.to_numpy())
 
 
-def _as_text(texts: pa.Array) -> Any:
+def _as_text(texts: pa.ChunkedArray) -> Any:
     return _TEXT.__from_arrow__(texts.cast(pa.large_string()))
 
 
-def _only(texts: pa.Array, wanted: pa.Array) -> pa.Array:
+def _only(texts: pa.ChunkedArray, wanted: pa.Array) -> pa.ChunkedArray:
     return texts if wanted.false_count == 0 else pc.if_else(wanted, texts, None)
 
 
-def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
+def _numbers(texts: pa.ChunkedArray, sample: list[str]) -> Iterator[pa.Array]:
     """The column in each usual spelling, with null where a cell does not follow it.
 
     A mark that the sample lacks is in no spelling: among whole numbers, 1.234 may be a thousand and more.
     """
     marks = set("".join(sample))
-    if (whole := machine_numbers(texts, pa.float64() if "." in marks else pa.int64())) is not None:
-        yield whole.cast(pa.float64()) if whole.null_count else whole
+    if (whole := machine_numbers(texts, "." in marks)) is not None:
+        yield whole
     around = next(filter(None, map(_AROUND_DIGITS.fullmatch, sample)), None)
     before, after = around.groups() if around else ("", "")
     for mark, group in _MARKS:
@@ -101,21 +102,21 @@ def _numbers(texts: pa.Array, sample: list[str]) -> Iterator[pa.Array]:
         spelling = f"^-?(?:{re.escape(before)})?(?:{digits}){fraction}(?:{re.escape(after)})?$"
         if 2 * sum(bool(re.match(spelling, text)) for text in sample) <= len(sample):
             continue
-        plain = _only(texts, pc.match_substring_regex(texts, spelling))
+        plain = _only(texts, pc.match_substring_regex(texts, spelling).combine_chunks())
         for sign in filter(None, (before, after, group if group in marks else "")):
             plain = pc.replace_substring(plain, sign, "")
         if fraction and mark != ".":
             plain = pc.replace_substring(plain, mark, ".")
-        yield plain.cast(pa.float64() if fraction or plain.null_count else pa.int64())
+        yield plain.cast(pa.float64() if fraction or plain.null_count else pa.int64()).combine_chunks()
 
 
-def _dates(texts: pa.Array, first: str, sample: Any) -> Iterator[pa.Array]:
+def _dates(texts: pa.ChunkedArray, first: str, sample: Any) -> Iterator[pa.Array]:
     zone = sample.tz
     if (days := machine_days(texts)) is not None:
         yield days.cast(pa.array(sample).type)
     with suppress(pa.ArrowInvalid):  # a day that does not exist
         fits = pc.match_substring_regex(texts, _ISO % ("(?:Z|[-+][0-9]{2}:[0-9]{2})" if zone else ""))
-        yield _only(texts, fits).cast(pa.array(sample).type)
+        yield _only(texts, fits.combine_chunks()).cast(pa.array(sample).type).combine_chunks()
     # Days repeat, so reading the distinct ones is quick. Times do not.
     for day_first in (False, True) if ":" in first and not zone else ():
         with warnings.catch_warnings(action="ignore"):
@@ -130,33 +131,34 @@ def _agree(quick: pa.Array, careful: Any) -> bool:
     return all(ours is None or ours == theirs for ours, theirs in pairs)
 
 
-def _merges_keys(name: str, texts: pa.Array, whole: pa.Array, columns: Columns) -> bool:
+def _merges_keys(name: str, texts: pa.ChunkedArray, whole: pa.Array, columns: Columns) -> bool:
     """1.1 and 1.10 may both be there, and not both in the sample."""
     if not pa.types.is_floating(whole.type) or not columns.is_key(name):
         return False
     has_fraction = pc.not_equal(pc.floor(whole), whole)
     spellings, numbers = texts.filter(has_fraction), whole.filter(has_fraction)
-    is_padded = pc.ends_with(spellings, "0").true_count > 0
+    is_padded = pc.any(pc.ends_with(spellings, "0")).as_py()
     return is_padded and len(spellings.unique()) > len(numbers.unique())
 
 
 def _completed(whole: pa.Array, is_odd: pa.Array, odd: Any) -> Any:
-    mask = is_odd.to_numpy(zero_copy_only=False)
+    places = pc.indices_nonzero(is_odd).to_numpy()
     if pa.types.is_timestamp(whole.type):
         moments = whole.to_pandas().array
         if len(odd):
             moments = (moments.tz_convert(odd.tz) if odd.tz else moments).copy()
-            moments[mask] = odd
+            moments[places] = odd
         return moments
-    numbers = whole.to_numpy(zero_copy_only=False, writable=True)
+    numbers = whole.to_numpy(zero_copy_only=False, writable=len(odd) > 0)
     if odd.dtype == object:
         mixed = numbers.astype(object)
         is_whole = numbers == np.floor(numbers)
         mixed[is_whole] = numbers[is_whole].astype(np.int64)
-        mixed[mask] = odd
+        mixed[places] = odd
         return mixed
     if len(odd):
-        numbers[mask] = odd
-    is_exact = odd.dtype.kind == "i" and -(2**53) < numbers.min() <= numbers.max() < 2**53  # false with a gap
-    is_whole = numbers.dtype.kind == "f" and is_exact and (numbers == np.floor(numbers)).all()
+        numbers[places] = odd
+    if numbers.dtype.kind != "f" or odd.dtype.kind != "i":
+        return numbers
+    is_whole = -(2**53) < numbers.min() <= numbers.max() < 2**53 and (numbers == np.floor(numbers)).all()
     return numbers.astype(np.int64) if is_whole else numbers
