@@ -34,7 +34,7 @@ def try_task(app: App) -> Iterator[Finding]:
         yield "FAIL", "model", trouble
         return
     seconds = EMBEDDED_SECONDS if is_embedded(choice.id) else WAIT_SECONDS
-    events = _run(app, lambda chat: chat.ask(TASK), seconds)
+    events = _run(app, lambda chat: chat.ask(TASK), seconds, least_steps=2)
     yield from (("note", "model", event.text) for event in events if isinstance(event, ev.Notice))
     steps, last = [event for event in events if isinstance(event, ev.StepEnded)], events[-1]
     faults = [step.failure.message if step.failure else step.notice for step in steps]
@@ -46,7 +46,7 @@ def try_task(app: App) -> Iterator[Finding]:
     elif all(step.variables is None or step.failure for step in steps):
         yield "FAIL", "model", f"{choice.id} wrote no code that ran. {trouble}"
     elif isinstance(last, ev.Answer):
-        took = f"{len(steps)} step{'' if len(steps) == 1 else 's'} and {time.monotonic() - began:.1f} s"
+        took = f"{len(steps)} steps and {time.monotonic() - began:.1f} s"
         window = (app.model or open_model(choice)).window
         yield "ok", "model", f"{choice.id} did a task in {took}. Its window is taken as {window:,} tokens."
         if trouble:
@@ -97,17 +97,25 @@ def _try_tool(app: App, tool: str, argument: str) -> Finding:
     return "FAIL", "web", f"{tool} did not return. {' '.join(causes)}"
 
 
-def _run(app: App, start: Callable[[Conversation], int], seconds: float) -> list[ev.Event]:
-    """The events of one run of the plain team or the user's agent, in a conversation that is not kept."""
+def _run(
+    app: App, start: Callable[[Conversation], int], seconds: float, least_steps: int = 1
+) -> list[ev.Event]:
+    """The events of a run of the plain team or the user's agent, in a conversation that is not kept.
+
+    A run that answers in too few steps is repeated, since many faults show only in a request with a history.
+    """
     chat, events = app.create(LOCAL, Options(team="" if app.registry.blueprint else "assistant")), []
     try:
         with _deadline(seconds, chat.stop):
-            for event in chat.follow(start(chat)):
-                events.append(event)
-                if isinstance(event, ev.StepStarted) and event.number > MOST_STEPS:
-                    chat.stop()
-                elif isinstance(event, ev.Status) and sys.stderr.isatty():
-                    print(f"\x1b[K{inert(event.text)[:78]}", end="\r", file=sys.stderr, flush=True)
+            for _ in range(least_steps):
+                for event in chat.follow(start(chat)):
+                    events.append(event)
+                    if isinstance(event, ev.StepStarted) and event.number > MOST_STEPS:
+                        chat.stop()
+                    elif isinstance(event, ev.Status) and sys.stderr.isatty():
+                        print(f"\x1b[K{inert(event.text)[:78]}", end="\r", file=sys.stderr, flush=True)
+                if event.type != "answer" or sum(one.type == "step_ended" for one in events) >= least_steps:
+                    break
     finally:
         app.delete(chat.id)
     return events

@@ -111,9 +111,9 @@ class TerminalView:
         self._line(0, "── Best answer at the step limit" if answer.best_effort else "── Answer", "bold cyan")
         text = self._files.whole_text(answer)
         print(inert(text) if sys.stdout.isatty() else text)
-        for item in (*answer.items, *(answer.links or {}).values()):
-            if isinstance(item, ev.Media):
-                self._item(0, item)
+        items = (*answer.items, *(answer.links or {}).values())
+        for file in {(item.name, item.stored): item for item in items if isinstance(item, ev.Media)}.values():
+            self._item(0, file)
 
     def _item(self, span: int, item: ev.Part) -> None:
         if isinstance(item, TextPart):

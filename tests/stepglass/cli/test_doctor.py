@@ -34,6 +34,7 @@ def test_a_real_task_is_run_and_not_kept(doctor, model, make_app):
     ("replies", "words"),
     [
         ([TWO_STEPS[0], Say("Roles must alternate.", status=400)], "Roles must alternate"),
+        ([TWO_STEPS[1], Say("Roles must alternate.", status=400)], "Roles must alternate"),
         (["It is 42.", "It is 42."], "wrote no code that ran"),
         ([Say("Hm", finish="length")] * 9, "hit the token limit"),
     ],

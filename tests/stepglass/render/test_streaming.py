@@ -47,6 +47,14 @@ def test_the_terminal_has_a_prose_answer_once_and_other_prose_too(chat, model, c
     assert steps.count("I will load the file.") == steps.count("Loading.") == 1
 
 
+def test_the_terminal_names_a_file_once_that_is_both_linked_and_given(chat, model, capsys):
+    model.say(code("open('a.txt', 'w').write('a')\nfinal_answer(['See [it](a.txt).', 'a.txt'])"))
+    screen = TerminalView(chat.files)
+    for event in ask(chat):
+        screen.show(event)
+    assert capsys.readouterr().err.count("a.txt: ") == 1
+
+
 def test_a_real_terminal_shows_the_draft_and_wipes_it(chat, model, capsys, monkeypatch):
     for name, value in {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}.items():
         monkeypatch.setenv(name, value)
