@@ -32,7 +32,7 @@ def test_an_example_after_the_answer_is_not_run_and_the_model_is_asked_for_one_b
     model.say(answer + "\nYou could also try:\n" + code("print(len('example'))"), answer)
     events = ask(chat)
     assert not printed(events) and events[-1].text == "42"
-    assert "more code after its final_answer" in model.last_text()
+    assert "unclear which code" in model.last_text()
 
 
 def test_prose_that_announces_work_gets_one_reminder_and_is_then_the_answer(chat, model):

@@ -59,7 +59,9 @@ def test_an_explanation_is_the_answer_after_one_call(chat, model):
 
 
 def test_an_example_is_shown_and_runs_only_if_the_model_insists(chat, model):
-    shown, printing = (code(source, "You could write:") for source in ("x = 1 / 0", "print(6 * 7)"))
+    shown, printing = (
+        code(line, "You could write:") + "\nThat is all." for line in ("1 / 0", "print(6 * 7)")
+    )
     model.say(shown, printing, printing, "It is 42.")
     assert ask(chat, "How would I do it?")[-1].text == shown
     events = ask(chat)

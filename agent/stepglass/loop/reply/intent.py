@@ -1,6 +1,7 @@
 """Tells prose that speaks to the user from prose that only announces work or leads into it."""
 
 import re
+from typing import Literal
 
 WILL_WORK = re.compile(
     r"\b(?:(?:I|we)(?:['’]ll| will| shall| need to| have to| must| should|(?: am| are|['’]m|['’]re) going to)"
@@ -13,15 +14,21 @@ WILL_WORK = re.compile(
 )
 # The work waits for the user, so the words are for them.
 ON_CONDITION = re.compile(r"\b(?:(?:if|once|when|unless|after) you|tell me|please|send me)\b", re.IGNORECASE)
-FOR_THE_READER = re.compile(
-    r"\b(?:you(?:['’]d| can| could| would)|your own|yourself|example|for instance|like this"
-    r"|Beispiel|exemple|ejemplo|exemplo)\b|例如|示例|例えば",
+OFFERS_EXAMPLE = re.compile(
+    r"(?:\b(?:(?<!so )(?<!that )you(?:['’]d| can| could| would)|for example|an example|for instance|like this"
+    r"|zum Beispiel|par exemple|por ejemplo|por exemplo)\b|例如|例えば).*[:：][*_]*$",
+    re.IGNORECASE,
+)
+TAKES_BACK = re.compile(
+    r"\W*(?:(?:wait|actually|no|nein|non|attends|espera)[,.!…—]|oops|hold on|scratch that|on second thought"
+    r"|等等|不对|いや)",
     re.IGNORECASE,
 )
 LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
 SHELL_BLOCK = re.compile(r"```(?:bash|sh|shell|console)\n[^`]*```\s*\Z")  # meant to be run
 SHORT = 300  # characters. A longer text has said something, so only how it ends counts.
+LONGEST_THOUGHT = 200
 
 
 def announces_work(prose: str) -> bool:
@@ -39,9 +46,15 @@ def announces_work(prose: str) -> bool:
     return any(map(WILL_WORK.search, sentences)) and not any(map(ON_CONDITION.search, sentences))
 
 
-def explains(before: str, after: str) -> bool:
-    """Whether the prose around some code is about it, and does not lead into running it."""
-    lead_in = SENTENCE_END.split(before.strip()[-SHORT:].rpartition("\n")[2])[-1]
-    if not lead_in or announces_work(before.rstrip("*_:： \n")) or announces_work(after):
-        return False
-    return bool(FOR_THE_READER.search(lead_in)) or (bool(after.strip()) and len(before + after) > SHORT)
+def reading_of_code(before: str, after: str) -> Literal["step", "example", "unclear"]:
+    """What the prose around some code makes of it. A wrong "example" would leave the work undone."""
+    before, after = before.strip(), after.strip()
+    if TAKES_BACK.match(after):
+        return "unclear"
+    if announces_work(before.rstrip("*_:： ")) or announces_work(after):
+        return "step"
+    lead_in = SENTENCE_END.split(before[-SHORT:].rpartition("\n")[2])[-1]
+    if OFFERS_EXAMPLE.search(lead_in):
+        return "example" if after else "unclear"
+    # A step is a short thought and its code, with nothing after it.
+    return "unclear" if after and len(before) > LONGEST_THOUGHT else "step"

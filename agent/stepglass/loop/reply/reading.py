@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stepglass.core.events import Problem
 from stepglass.loop.reply.blocks import OBSERVATION, Block, Parts
 from stepglass.loop.reply.calls import as_code, from_json, written_calls
-from stepglass.loop.reply.intent import explains
+from stepglass.loop.reply.intent import reading_of_code
 from stepglass.loop.reply.program import as_program, meant_to_run, rests_on_invention
 from stepglass.loop.reply.python import is_action, names_in, parse
 from stepglass.models.contract import Completion, ToolCall
@@ -37,10 +37,8 @@ def read_reply(completion: Completion, tools: Collection[str], may_explain: bool
     reasoning = "\n\n".join(filter(None, map(str.strip, [completion.reasoning, *parts.reasoning])))
     prose = "".join(parts.prose).strip()
     thought, code, problem = _action(parts, prose, completion.tool_calls, tools)
-    if code and may_explain and not completion.tool_calls and _is_example(parts, code):
-        # Code that prints or calls a tool may as well be a wordy model's next step.
-        tree = parse(code)
-        code, problem = "", "ambiguous" if tree and names_in(tree) & {"print", *tools} else "prose"
+    if code and may_explain and (doubt := _not_a_step(parts, code, tools)):
+        code, problem = "", doubt
     if code and rests_on_invention(code, parts.imagined):
         code, problem = "", "ambiguous"
     if completion.cut_off or (parts.still_thinking and not code):
@@ -115,13 +113,18 @@ def _action(
     return "", "", "empty" if marked else "prose"
 
 
-def _is_example(parts: Parts, code: str) -> bool:
+def _not_a_step(parts: Parts, code: str, tools: Collection[str]) -> Problem | None:
     blocks = [block for block in parts.blocks if block.body and block.body in code]
     if not blocks or parts.has_result or "final_answer(" in code:
-        return False
+        return None
     written = {block.after for block in parts.blocks}
     prose = ["" if at in written else piece for at, piece in enumerate(parts.prose)]
-    return explains("".join(prose[: blocks[0].after]), "".join(prose[blocks[-1].after :]))
+    kind = reading_of_code("".join(prose[: blocks[0].after]), "".join(prose[blocks[-1].after :]))
+    if kind == "step":
+        return None
+    # Code that prints or calls a tool may as well be a wordy model's next step.
+    acts = (tree := parse(code)) and names_in(tree) & {"print", *tools}
+    return "prose" if kind == "example" and not acts else "ambiguous"
 
 
 def _called(calls: Sequence[ToolCall], tools: Collection[str]) -> tuple[str, Problem]:
