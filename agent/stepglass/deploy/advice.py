@@ -11,7 +11,7 @@ from huggingface_hub import get_token
 
 from stepglass.core.settings import Settings, named
 from stepglass.deploy.environment import endpoint_names, models_of
-from stepglass.deploy.folder import OWN_AGENT
+from stepglass.deploy.folder import NOT_ASKED, OWN_AGENT
 from stepglass.models.choose import is_embedded
 from stepglass.models.hosted.providers import PROVIDERS, prefix_of, split
 from stepglass.teams.team import Team
@@ -52,10 +52,15 @@ def advice(settings: Settings, team: Team, there: Mapping[str, str]) -> Iterator
         yield "The token that deploys, and so may write, is among the secrets. One for inference is safer."
 
 
-def agent_advice(files: Mapping[str, bytes], there: Mapping[str, str]) -> Iterator[str]:
-    """The variables that the user's agent reads here, by name or through its model's client."""
+def agent_advice(
+    files: Mapping[str, bytes], there: Mapping[str, str], left_out: Mapping[Path, str]
+) -> Iterator[str]:
+    """The files that the user's agent names, and the variables that it or its model's client reads here."""
     sources = [content for name, content in files.items() if name.startswith(f"{OWN_AGENT}/")]
     text = b"\n".join(sources).decode(errors="replace")
+    for path, why in left_out.items():
+        if why == NOT_ASKED and re.search(rf"""["'/]{re.escape(path.name)}["']""", text):
+            yield f"Your agent names {path.name}, which the Space will lack: add --include {path}."
     names = re.findall(r"""(?:getenv\(|environ\.get\(|environ\[)\s*["'](\w+)""", text)
     names += [key for mark, key in CLIENT_KEYS.items() if mark in text]
     names += [

@@ -64,7 +64,8 @@ def deploy(settings: Settings, asked: argparse.Namespace) -> None:
         outcome = f"{'Created' if created else 'Updated'} {space.url} with {len(files)} files."
     _list("Variables", (f"{name}={value}" for name, value in variables.items()))
     _list("Secrets", secrets)
-    for warning in (*advice(settings, team, there), *agent_advice(files, there), *missing_packages(files)):
+    on_agent = agent_advice(files, there, folder.left_out)
+    for warning in (*advice(settings, team, there), *on_agent, *missing_packages(files)):
         print(f"Warning: {warning}", file=sys.stderr)
     print(outcome)
 

@@ -17,6 +17,7 @@ PACKAGE_KINDS = (".py", ".yaml", ".js", ".css", ".html", ".svg")
 DATABASE = "stepglass.db"
 # A folder that holds one of these is a virtual environment, or has conversations in it.
 FOREIGN = ("pyvenv.cfg", "conda-meta", DATABASE)
+NOT_ASKED = "not Python; --include sends it"
 MOST_FILES, MOST_BYTES = 2000, 200 * 2**20
 
 
@@ -85,7 +86,7 @@ class Folder:
                 elif asked or path.suffix in kinds:
                     self._add(path, f"{name}/{path.relative_to(root).as_posix()}")
                 else:
-                    self.left_out[path] = "not Python; --include sends it"
+                    self.left_out[path] = NOT_ASKED
 
     def _may_go(self, path: Path) -> bool:
         if path.name in ("__pycache__", "py.typed"):

@@ -9,11 +9,17 @@ from tests.stepglass.loop.custom.conftest import PROGRAMS
 def test_an_agent_goes_with_its_tools_package_and_prompts(deploy, hub, monkeypatch):
     shutil.copytree(PROGRAMS / "first_agent", "mine")
     write({"mine/.env": "A=b", "mine/notes.txt": "", "mine/requirements.txt": "smolagents\npytz"})
+    write(
+        {"mine/tools/guests.py": "def guests(): return open('data/guests.csv')", "mine/data/guests.csv": ""}
+    )
     outcome = deploy("--agent", "mine/app.py:agent", MODEL_URL=hub.url)
+    assert "names guests.csv" in outcome.warnings and "notes.txt" not in outcome.warnings
     assert "add --secret MODEL_URL" in outcome.warnings
     space = hub.spaces["ada/agent"]
     sent = {name: content.decode() for name, content in space.files.items() if name.startswith("my_")}
-    assert sent.keys() == {"my_agent/app.py", "my_agent/prompts.yaml", "my_agent/tools/final_answer.py"}
+    assert sent.keys() == {
+        f"my_agent/{name}" for name in ("app.py", "prompts.yaml", "tools/final_answer.py", "tools/guests.py")
+    }
     assert space.environment == {"STEPGLASS_AGENT": "my_agent/app.py:agent"}
     assert b"pytz" in space.files["requirements.txt"]
     write(sent)
