@@ -32,6 +32,7 @@ from stepglass.loop.custom.steps import Steps
 from stepglass.loop.custom.stopping import unless_stopped
 from stepglass.loop.custom.tool_calling import ToolCalls
 from stepglass.loop.custom.tools import ManagedAgent, functions_of, preset_variables, tools_of
+from stepglass.loop.custom.wrappers import run_through
 from stepglass.loop.executor import Executor
 from stepglass.loop.prompt import prompt_for
 from stepglass.loop.span import Span
@@ -151,7 +152,11 @@ class CustomAgent:
             agent.planning_interval = None  # until a step has begun: it has its plan
         agent.memory.steps = steps if self._resumes else steps[:-1]
         try:
-            output = agent.run(task.task, images=task.task_images, reset=self._forgets and not self._resumes)
+            images, wrapper = task.task_images, agent.stepglass_wrapper
+            if wrapper is None:
+                output = agent.run(task.task, images=images, reset=self._forgets and not self._resumes)
+            else:
+                output = run_through(wrapper, agent, task.task, images=images, reset=not self._resumes)
             if isinstance(output, GeneratorType):  # a subclass that always streams
                 output = deque(output, 1)[0].output
         finally:
@@ -176,8 +181,8 @@ class CustomAgent:
             self._agent.memory.steps += self._memory.heard_at(step.id)
 
     def _run_stream(self, *args: Any, **kwargs: Any) -> Any:
-        if self._resumes:
-            self._resumes = False
+        resumes, self._resumes = self._resumes, False
+        if resumes and len(self._agent.memory.steps) > 1:  # unless the user's code has reset them
             self._agent.memory.steps.pop()  # the task, which `run` has added again
         return self._theirs["_run_stream"](*args, **kwargs)
 

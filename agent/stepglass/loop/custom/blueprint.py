@@ -13,8 +13,10 @@ from stepglass.core.errors import Refused
 from stepglass.loop.checks import failure_of
 from stepglass.loop.custom.databases import share_databases
 from stepglass.loop.custom.exchange import Exchange
+from stepglass.loop.custom.wrappers import agent_in, around
 
-AgentSource: TypeAlias = MultiStepAgent | Callable[[], MultiStepAgent]
+# An agent, an object around one that is called with a question, or a function or class that makes either.
+AgentSource: TypeAlias = MultiStepAgent | Callable[..., Any]
 
 
 class Blueprint:
@@ -24,22 +26,24 @@ class Blueprint:
         self.example = self.copy()  # to describe it by; it never runs
 
     def copy(self) -> MultiStepAgent:
-        agent: Any = self._source
-        if callable(agent) and not isinstance(agent, MultiStepAgent | Model | Tool):
+        given: Any = self._source
+        if callable(given) and not (isinstance(given, MultiStepAgent | Model | Tool) or agent_in(given)):
             try:
-                agent = agent()
+                given = given()
             except Exception as error:
                 raise failure_of("The function that makes your agent", error) from error
+        agent = agent_in(given) or given
         if not isinstance(agent, MultiStepAgent):
             raise Refused(
-                "The agent must be a smolagents agent, such as a CodeAgent, or a function that makes one. "
-                f"This is of type {type(agent).__name__}."
+                "The agent must be a smolagents agent, such as a CodeAgent, a callable object that has one "
+                f"as an attribute, or a function that makes either. This is of type {type(agent).__name__}."
             )
         for member in family(agent):
             share_databases(member.tools.values())
         made, exchange = copy_of(agent), Exchange()
         for member in family(made):
             member.stepglass_exchange = exchange
+        made.stepglass_wrapper = None if agent is given else around(made, given)
         return made
 
 

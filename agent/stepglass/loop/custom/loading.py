@@ -136,6 +136,8 @@ def _as_a_script(path: Path) -> Iterator[None]:
             import gradio  # only then, since it takes seconds
 
             _replace(stack, gradio.Blocks, "launch", _launch)
+            # Off a Space, a page with a sign-in button could not even be built without a Hub token.
+            _replace(stack, gradio.routes, "attach_oauth", lambda app: None)
         _replace(stack, smolagents.GradioUI, "create_app", _unbuilt)
         yield
 

@@ -140,6 +140,33 @@ def test_a_block_around_the_launch_stays_open(app_of, model, tmp_path):
     assert ask(app_of(load_agent(f"{tmp_path}/held.py")).create("local"))[-1].value is False
 
 
+@pytest.mark.parametrize("name", ["BasicAgent", "ready"])
+def test_a_class_around_the_agent_words_the_question_and_the_answer(app_of, model, name):
+    model.say(tagged("n = 6"), Say("No such key", status=401))
+    app = app_of(f"final_assignment.py:{name}")
+    assert ask(chat := app.create("local"), "How many?")[-1].reason == "failed"
+    model.say(tagged("final_answer(f'FINAL ANSWER: {n * 7}')"), tagged("final_answer(1)"))
+    assert list(chat.follow(chat.resume()))[-1].text == "42"
+    assert whole(model.requests[-1]).count("Be brief. How many?") == 1 and "n = 6" in whole(
+        model.requests[-1]
+    )
+    assert ask(app.create("local"))[-1].text == "1" and "n = 6" not in whole(model.requests[-1])
+
+
+TWO_AGENTS = """
+from smolagents import CodeAgent, Model
+class Pair:
+    def __init__(self): self.a, self.b = CodeAgent([], Model()), CodeAgent([], Model())
+    def __call__(self, question): return self.b.run(self.a.run(question))
+"""
+
+
+def test_a_second_agent_in_such_a_class_is_refused(app_of, tmp_path):
+    (tmp_path / "two.py").write_text(TWO_AGENTS)
+    with pytest.raises(Refused, match="Pair holds 2 agents"):
+        app_of(settings={"agent": f"{tmp_path}/two.py:Pair"})
+
+
 def test_eval_scores_the_agent_under_its_own_model(model, tmp_path):
     (tmp_path / "questions").mkdir()
     question = {"task_id": "a", "Question": "Tokyo is how many hours ahead?", "Final answer": "9"}
