@@ -54,7 +54,7 @@ class Server:
             )
         assert any("Stepglass is at" in line for line in self.process.stdout), self.errors.read_text()
         if "SPACE_ID" not in self.environment:
-            self.private_link = re.search(r"http\S+", self.process.stdout.readline())[0]
+            self.private_link = re.search(r"\S+\?key=\S+", self.process.stdout.readline())[0]
 
     def kill(self):
         self.process.kill()

@@ -23,9 +23,15 @@ class GradioUI:
 
     def launch(self, share: bool | None = None, **options: Any) -> tuple[Any, str, str | None]:
         """Takes the arguments of Gradio's launch, and blocks unless `prevent_thread_lock` is set."""
-        if type(self).create_app is not GradioUI.create_app:
-            raise Refused(f"{type(self).__name__}.create_app would not be used: Stepglass has its own page.")
         options["debug"] = options.get("debug") or not options.get("prevent_thread_lock")
+        if type(self).create_app is not GradioUI.create_app:
+            from stepglass.web.launcher import Launcher
+
+            options["theirs"] = self.create_app()
+            if not isinstance(options["theirs"], Launcher):
+                raise Refused(
+                    f"{type(self).__name__}.create_app must return super().create_app(), which it may add to."
+                )
         return self._launch(share, **options)
 
     def _launch(self, share: bool | None = None, **options: Any) -> tuple[Any, str, str | None]:
@@ -49,7 +55,7 @@ class GradioUI:
         self._open.close()
 
     def create_app(self) -> Any:
-        """A gr.Blocks whose launch() and close() are these. The page is built then, for the address given."""
+        """A gr.Blocks to launch or mount. What is added to it gets a tab of the page."""
         from stepglass.web.launcher import Launcher
 
         return Launcher(self._launch, self.close)

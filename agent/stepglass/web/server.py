@@ -7,12 +7,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stepglass.core.errors import Refused
 from stepglass.core.startup import importing
 from stepglass.runtime.app import App
 from stepglass.web.upload_cache import upload_cache
+
+if TYPE_CHECKING:
+    from stepglass.web.launcher import Launcher
 
 PRIVATE_NETWORKS = "127.0.0.1,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 # In a frame whose cookies are blocked, even looking at the browser's storage raises.
@@ -35,7 +38,9 @@ def wait_until_ended() -> None:
 
 
 @contextmanager
-def serving(app: App, **options: Any) -> Iterator[tuple[Any, str, str | None]]:
+def serving(
+    app: App, theirs: "Launcher | None" = None, **options: Any
+) -> Iterator[tuple[Any, str, str | None]]:
     """Takes the arguments of Gradio's launch, and gives what that returns. The app is closed afterwards."""
     settings = app.settings
     with closing(app), upload_cache(settings.data) as cache:
@@ -47,7 +52,7 @@ def serving(app: App, **options: Any) -> Iterator[tuple[Any, str, str | None]]:
         # Uvicorn takes the client's address from X-Forwarded-For, if it comes from one of these.
         proxied = settings.proxy_host or settings.share or os.getenv("SPACE_ID")
         os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_NETWORKS if proxied else "")
-        page, (server, url, shared), key = _launch(app, options)
+        page, (server, url, shared), key = _launch(app, theirs, options)
         app.warm()
         print(f"Stepglass is at {url}")
         if not os.getenv("SPACE_ID"):
@@ -59,7 +64,7 @@ def serving(app: App, **options: Any) -> Iterator[tuple[Any, str, str | None]]:
 
 
 @importing()
-def _launch(app: App, options: dict[str, Any]) -> tuple[Any, Any, str]:
+def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tuple[Any, Any, str]:
     import gradio as gr
     from starlette.middleware import Middleware
 
@@ -102,22 +107,28 @@ def _launch(app: App, options: dict[str, Any]) -> tuple[Any, Any, str]:
         "quiet": True,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    theirs = given.get("app_kwargs", {})
+    app_kwargs = given.get("app_kwargs", {})
     needed: dict[str, Any] = {
         "share": settings.share,
-        "app_kwargs": theirs
+        "app_kwargs": app_kwargs
         | {
-            "middleware": [Middleware(RequestGuard, policy=policy), *theirs.get("middleware", ())],
-            "routes": [*own_routes, *theirs.get("routes", ())],
+            "middleware": [Middleware(RequestGuard, policy=policy), *app_kwargs.get("middleware", ())],
+            "routes": [*own_routes, *app_kwargs.get("routes", ())],
         },
         # css= would rewrite the rules, and lose some.
         "head": f"<style>{STYLES}</style><script>{STAND_IN_STORAGE}</script>{given.get('head', '')}",
         "ssr_mode": False,
         "prevent_thread_lock": True,
     }
-    page = build_page(policy, partial(Evaluate, evaluations))
+
+    def add_tabs(choices: Any) -> None:
+        if theirs:  # first: Gradio draws a tab twice if it follows a gr.State, such as Evaluate's
+            theirs.add_tab(policy)
+        Evaluate(evaluations, choices)
+
+    page = build_page(policy, add_tabs)
     try:
-        launched = page.launch(**usual | given | needed)
+        launched = (partial(theirs.start, page) if theirs else page.launch)(**usual | given | needed)
     except OSError:
         raise Refused("That port or address cannot be used. Choose another with --port.") from None
     if page.mcp_server_obj:

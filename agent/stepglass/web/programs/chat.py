@@ -101,8 +101,8 @@ def file_routes(turns: Turns) -> APIRouter:
         raise HTTPException(404, "That file has expired, or was given to someone else.")
 
     @router.get("/gradio_api/file={root:path}" + GIVEN + "{rest:path}")
-    def through_gradio(rest: str) -> RedirectResponse:
+    def through_gradio(rest: str, request: Request) -> RedirectResponse:
         """gradio_client asks for every file here."""
-        return RedirectResponse(GIVEN + quote(rest))
+        return RedirectResponse(request.base_url.path.rstrip("/") + GIVEN + quote(rest))
 
     return router
