@@ -1,4 +1,5 @@
 from datetime import date
+from struct import pack
 
 import openpyxl
 import pandas as pd
@@ -146,6 +147,51 @@ def test_the_xml_of_excel_2003():
     book = f'<Workbook xmlns="{space}" xmlns:ss="{space}">{sheet}</Workbook>'
     [table] = parse(f'<?xml version="1.0"?>\n{book}'.encode(), "a.xls").tables
     assert rows(table) == [["kale", 1.234, None], ["kale", None, pd.Timestamp("2024-03-15")]]
+
+
+def xlsb(*cells):
+    """A sheet under the names item, share and price, whose last column is hidden."""
+
+    def wide(text):
+        return pack("<I", len(text)) + text.encode("utf-16-le")
+
+    def part(*records):
+        kinds = (bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7]) for kind, _ in records)
+        return b"".join(k + bytes([len(data)]) + data for k, (_, data) in zip(kinds, records, strict=True))
+
+    def link(target):
+        return f'<Relationships><Relationship Id="r" Target="{target}"/></Relationships>'
+
+    head = [(6, pack("<II", n, 0) + wide(name)) for n, name in enumerate(["item", "share", "price"])]
+    sheet = [(129, b""), (148, pack("<4I", 0, 2, 0, 2)), (60, pack("<4IH", 2, 2, 0, 0, 1)), (145, b"")]
+    styles = [(615, pack("<I", 1)), (44, pack("<H", 164) + wide('"€"0.00')), (626, pack("<I", 1))]
+    styles += [(47, pack("<HH12x", 0xFFFF, 0)), (617, pack("<I", 3))]
+    styles += [(47, pack("<HH12x", 0, number)) for number in (0, 9, 164)]
+    return zipped(
+        {
+            "xl/workbook.bin": part((156, bytes(8) + wide("r") + wide("Sales")), (144, b""), (157, b"")),
+            "xl/_rels/workbook.bin.rels": link("worksheets/sheet1.bin"),
+            "xl/styles.bin": part(*styles),
+            "xl/worksheets/sheet1.bin": part(*sheet, (0, bytes(17)), *head, *cells, (146, b""), (130, b"")),
+            "xl/worksheets/_rels/sheet1.bin.rels": link("../comments1.bin"),
+            "xl/comments1.bin": part((635, pack("<5I", 0, 1, 1, 2, 2)), (637, b"\0" + wide("Ask Bo"))),
+        }
+    )
+
+
+def test_xlsb_has_formats_hidden_cells_and_comments():
+    full = [(5, pack("<IId", n, n, value)) for n, value in enumerate([7, 0.25, 3.5])]
+    short = [(16, pack("<Id", n, value)) for n, value in enumerate([8, 0.5, 4])]
+    content = xlsb((0, pack("<I13x", 1)), *full, (0, pack("<I7xB5x", 2, 0x10)), *short)
+    document = parse(content, "a.xlsb")
+    assert document.text.endswith("7\t25%\t€3.5\n8\t50%\t€4\t(hidden row)\nComment on C2: Ask Bo")
+    assert rows(document.tables[0]) == [[7, 0.25, 3.5], [8, 0.5, 4]]
+    assert "Columns hidden in the sheet are included: 'price'" in notes(document.tables[0])
+
+
+def test_a_stray_cell_in_xlsb_is_named():
+    with pytest.raises(ToolError, match="stray cell"):
+        parse(xlsb((0, pack("<I13x", 999_999)), (5, pack("<IId", 16_000, 0, 1))), "a.xlsb")
 
 
 def test_a_row_in_the_middle_that_adds_up_by_chance_stays():

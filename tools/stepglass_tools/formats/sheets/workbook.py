@@ -10,11 +10,14 @@ from stepglass_tools.formats.limits import check_extent
 from stepglass_tools.formats.sheets.extras import Extras, shown_as
 from stepglass_tools.formats.sheets.legacy import survey_xls, xml_sheets
 from stepglass_tools.formats.sheets.ods import survey_ods
+from stepglass_tools.formats.sheets.xlsb import survey_xlsb
 from stepglass_tools.formats.sheets.xlsx import survey_xlsx
 from stepglass_tools.formats.tables.cells import Row, as_text, is_blank
 from stepglass_tools.formats.tables.frame import Found, document_of
 from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.sheet import data_first, tables_on
+
+_SURVEYS = {"ods": survey_ods, "xlsx": survey_xlsx, "xlsb": survey_xlsb}
 
 
 def read_workbook(content: bytes, name: str, kind: str) -> Document:
@@ -34,7 +37,7 @@ def _sheets(content: bytes, name: str, kind: str) -> Iterator[tuple[str, list[Ro
     import python_calamine as calamine
 
     # The reader sets aside memory for every cell up to the farthest, so a survey checks the extent first.
-    surveys = survey_ods(content) if kind == "ods" else survey_xlsx(content) if kind == "xlsx" else {}
+    surveys = _SURVEYS[kind](content) if kind in _SURVEYS else {}
     try:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     except calamine.PasswordError:

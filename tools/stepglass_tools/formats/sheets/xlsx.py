@@ -13,7 +13,7 @@ _CELL_WITH_VALUE = re.compile(rb'c r="([A-Z]+)(\d+)"[^<>/]*>(?!</)')
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _HIDDEN = re.compile(rb' hidden="(?:1|true)"')
 # Built-in formats have no code in the file. These currencies are that of whoever opens it.
-_BUILT_IN = {"9": "%", "10": "%"} | dict.fromkeys(("5", "6", "7", "8", "42", "44"), "¤")
+BUILT_IN_FORMATS = {"9": "%", "10": "%"} | dict.fromkeys(("5", "6", "7", "8", "42", "44"), "¤")
 
 
 def survey_xlsx(content: bytes) -> dict[str, Extras]:
@@ -26,7 +26,7 @@ def survey_xlsx(content: bytes) -> dict[str, Extras]:
         if part:
             found[sheet.get("name")] = extras = _survey(archive.read(part), meanings)
             extras.lines = [
-                line for other in related(archive, part).values() for line in _words(archive, other)
+                line for other in related(archive, part).values() for line in words_in(archive, other)
             ]
     return found
 
@@ -37,7 +37,7 @@ def _meanings(archive: ZipFile) -> dict[bytes, str]:
         return {}
     styles = xml_of(archive, "xl/styles.xml")
     own = styles.iterfind("{*}numFmts/{*}numFmt")
-    known = _BUILT_IN | {one.get("numFmtId"): meaning_of(one.get("formatCode", "")) for one in own}
+    known = BUILT_IN_FORMATS | {one.get("numFmtId"): meaning_of(one.get("formatCode", "")) for one in own}
     used = enumerate(known.get(style.get("numFmtId")) for style in styles.iterfind("{*}cellXfs/{*}xf"))
     return {b"%d" % number: meaning for number, meaning in used if meaning}
 
@@ -68,7 +68,7 @@ def _survey(xml: bytes, meanings: dict[bytes, str]) -> Extras:
     return extras
 
 
-def _words(archive: ZipFile, part: str) -> list[str]:
+def words_in(archive: ZipFile, part: str) -> list[str]:
     if not re.search(r"(?:comments?|drawing)\d*\.xml$", part):
         return []
     lines = []
