@@ -149,6 +149,20 @@ def test_the_xml_of_excel_2003():
     assert rows(table) == [["kale", 1.234, None], ["kale", None, pd.Timestamp("2024-03-15")]]
 
 
+def test_a_table_without_rows_comes_last():
+    book = openpyxl.Workbook()
+    book.active.append(["name", "shop", "remark"])
+    sheet = book.create_sheet()
+    for line in (["item", "n", "kg"], ["Tea", 4, 2]):
+        sheet.append(line)
+    assert list(map(rows, parse(saved(book), "a.xlsx").tables)) == [[["Tea", 4, 2]], []]
+
+
+def test_early_dates_stored_as_numbers_get_the_note():
+    [table] = parse(xlsx([["name", "Date of birth"], ["Ann", 9788], ["Bo", 21343]]), "a.xlsx").tables
+    assert "serial dates" in notes(table)
+
+
 def xlsb(*cells):
     """A sheet under the names item, share and price, whose last column is hidden."""
 

@@ -75,7 +75,8 @@ class Columns:
         if (
             _NAMES_DATES.search(name)
             and array.dtype == np.int64
-            and 20_000 < min(array) <= max(array) < 60_000
+            and min(array) > 0
+            and 20_000 < max(array) < 60_000
         ):
             self.notes.append(f"{name!r} may be spreadsheet serial dates: days since 1899-12-30.")
         return array

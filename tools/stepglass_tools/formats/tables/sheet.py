@@ -75,7 +75,8 @@ def data_first(found: list[Found]) -> list[Found]:
 
     def is_aside(one: Found) -> bool:
         height, width = one.table.shape
-        return width <= min(2, widest - 1) and height < 15 and one.table.select_dtypes("number").empty
+        is_small = width <= min(2, widest - 1) and height < 15
+        return not height or (is_small and one.table.select_dtypes("number").empty)
 
     return sorted(found, key=is_aside)
 
