@@ -20,6 +20,7 @@ from stepglass.sandbox.watchdog import PRELOADED
 
 MEMORY_SHARE = 0.75  # of the machine's, for all workers
 RESERVE = 0.1  # the share of the machine's memory, up to 1 GB, that workers leave free
+SHARED_SECONDS = 10  # between looks at how much of its memory a busy worker shares
 MOST_FROZEN = 256  # each is still a process, which the server watches
 GAVE_WAY = (
     "Too many runs were waiting for a decision in the middle of a step, so this one ended. Continue it."
@@ -42,7 +43,7 @@ class Place:
     halt: Callable[[str], None] | None = None  # ends the run that it serves, also one that waits
     blocked: int = 0  # how many decisions its step is waiting for
     frozen: bool = False  # it gave way in mid-step, where nothing can be saved, and keeps only its memory
-    idle_bytes: int | None = None  # an idle worker is measured once
+    _shared: tuple[int, float, int] = (0, 0, 0)  # of which process, measured when, and how many bytes
     _suspended: psutil.Process | None = None
 
     def freeze(self) -> None:
@@ -69,15 +70,16 @@ class Place:
         return 0
 
     def memory(self) -> int:
-        if self.users or self.idle_bytes is None:
-            try:
-                pid = self.sandbox.pid
-                size = int(psutil.Process(pid).memory_full_info().uss) if pid else 0
-            except psutil.Error:
-                size = self.resident()
-            self.idle_bytes = None if self.users else size
-            return size
-        return self.idle_bytes
+        """Its own. Finding what it shares means a walk through all its pages, so that is seldom done."""
+        (known, measured, shared), now = self._shared, time.monotonic()
+        stale = now - measured > SHARED_SECONDS if self.users else measured < self.since
+        if (pid := self.sandbox.pid) and (pid != known or stale):
+            shared = 0
+            with suppress(psutil.Error):
+                info = psutil.Process(pid).memory_full_info()
+                shared = min(max(info.rss - info.uss, 0), PRELOADED)
+            self._shared = pid, now, shared
+        return max(self.resident() - shared, 0)
 
 
 class WorkerPool:
@@ -130,7 +132,7 @@ class WorkerPool:
 
     def give_back(self, place: Place) -> None:
         with self._lock:
-            place.users, place.since, place.idle_bytes = place.users - 1, time.monotonic(), None
+            place.users, place.since = place.users - 1, time.monotonic()
             place.thaw()
             dismissed = place not in self._places
         if dismissed:
