@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ import sqlalchemy as sa
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
+from stepglass.core.fair_queue import FairQueue
 from stepglass.core.family import Lineage
 from stepglass.core.migrations import MIGRATIONS
 from stepglass.core.options import Options
@@ -29,6 +31,7 @@ DAY = 86_400
 BALLAST_BYTES = 2 * 2**20
 EVENTS_AT_ONCE = 4  # that are deleted on a full disk
 REMOTE_FILE_SYSTEMS = re.compile(r"fuse|nfs|cifs|smb|9p|virtiofs|ceph|lustre|gpfs|webdav")
+_writer: ContextVar[str] = ContextVar("writer", default="")
 
 schema = sa.MetaData()
 versions = sa.Table("schema_version", schema, sa.Column("version", sa.Integer, primary_key=True))
@@ -102,6 +105,16 @@ class ConversationRecord:
     lineage: Lineage
 
 
+@contextmanager
+def writing_for(who: str) -> Iterator[None]:
+    """The writes of this block, and of the runs that it starts, take turns with those of others."""
+    before = _writer.set(who)
+    try:
+        yield
+    finally:
+        _writer.reset(before)
+
+
 def _is_remote(folder: Path) -> bool:
     mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
     # Of two mounts at one place, the later one is seen.
@@ -166,18 +179,19 @@ class Store:
         self._has_wal = is_sqlite and not _is_remote(settings.data)
         if is_sqlite:
             sa.event.listen(self._engine, "connect", partial(_tune_sqlite, self._has_wal))
-        # SQLite has one writer, and a lock hands over faster than its own sleeping retries.
-        self._slots = threading.Semaphore(1 if is_sqlite else 10)
+        # SQLite has one writer, and a queue hands over faster than its own sleeping retries.
+        self._queue, self._slots = FairQueue(), threading.Semaphore(10)
+        self._emptying = threading.Lock()  # of two checkpoints at once, SQLite drops one
         self._migrate()
         self._ballast = settings.data / "ballast"  # room that is kept for deleting on a full disk
         self._lay_ballast()
 
     def transaction(self) -> AbstractContextManager[sa.Connection]:
-        return self._connected(self._slots)
+        return self._connected(self._queue.turn(_writer.get()) if self._is_sqlite else self._slots)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """With a write-ahead log, a reader waits for nobody, and however long it takes no writer waits."""
-        return self._connected(nullcontext() if self._has_wal else self._slots)
+        return self._connected(nullcontext()) if self._has_wal else self.transaction()
 
     @contextmanager
     def _connected(self, turn: AbstractContextManager[object]) -> Iterator[sa.Connection]:
@@ -317,9 +331,12 @@ class Store:
 
     def _empty_journal(self) -> None:
         """SQLite's write-ahead log holds pages as they were, deleted text and all."""
-        if self._is_sqlite:
-            with suppress(StoreFull), self.transaction() as db:
-                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self._has_wal:
+            with self._emptying, suppress(StoreFull):
+                with self.reading() as db:  # the slow part, which need hold up no writer
+                    db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+                with self.transaction() as db:
+                    db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _lay_ballast(self) -> None:
         with suppress(OSError):

@@ -75,11 +75,12 @@ class DiskShares:
         with self._lock:
             for id in running:  # its files may grow while its log does not
                 self._sizes.pop(id, None)
-        for guest, halt in running.values():
+        for guest in {guest for guest, _ in running.values()}:
             try:
                 self.check(guest)
             except NoRoom as refusal:
-                halt(str(refusal))
+                for halt in (halt for whose, halt in running.values() if whose == guest):
+                    halt(str(refusal))
 
     def _stored(self, owners: Sequence[str]) -> int:
         total = 0

@@ -52,6 +52,8 @@ def serving(
         # Uvicorn takes the client's address from X-Forwarded-For, if it comes from one of these.
         proxied = settings.proxy_host or settings.share or os.getenv("SPACE_ID")
         os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_NETWORKS if proxied else "")
+        if settings.public:  # a thread that is back from a system call waits this long for each busy one
+            sys.setswitchinterval(0.001)
         page, (server, url, shared), key = _launch(app, theirs, options)
         app.warm()
         print(f"Stepglass is at {url}")

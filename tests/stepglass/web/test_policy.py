@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from stepglass.core.errors import Refused
@@ -5,6 +7,7 @@ from stepglass.core.options import Access
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 from tests.scripted import Say, code
+from tests.talk import eventually
 
 ANN, BOB, FAR = Visitor("a", "browser:ann"), Visitor("a", "browser:bob"), Visitor("b", "browser:far")
 
@@ -82,3 +85,18 @@ def test_a_key_serves_one_visitor_and_one_provider(make_app):
     policy.keep_key(ANN, "openai/a", Access("anns-key"))
     assert policy.access(ANN, "openai/b").api_key == "anns-key"
     assert not policy.access(ANN, "anthropic/b").own and not policy.access(BOB, "openai/a").own
+
+
+def test_an_address_with_many_writes_waiting_holds_up_no_other(make_app):
+    policy = AccessPolicy(app := make_app(public=True))
+    written = []
+
+    def write(visitor):
+        with policy.admitting(visitor, ""), app.store.transaction():
+            written.append(visitor)
+
+    with ThreadPoolExecutor(6) as pool, app.store.transaction():
+        for number, visitor in enumerate([ANN, BOB, ANN, BOB, ANN, FAR], 2):
+            pool.submit(write, visitor)
+            eventually(lambda number=number: len(app.store._queue._places) == number)
+    assert written == [ANN, FAR, BOB, ANN, BOB, ANN]

@@ -1,5 +1,6 @@
 """One visitor's floods against a real server on loopback."""
 
+import select
 import shutil
 import socket
 import threading
@@ -50,18 +51,39 @@ def test_wrong_passwords_are_slowed_and_logged(server, client, by_form):
     assert client("203.0.113.1").get("stepglass/loading").status_code == 200
 
 
+def begin_upload(server, visitor, size):
+    """The server says "100 Continue" when it starts to read."""
+    unfinished = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    who = "".join(f"{name}: {visitor.headers[name]}\r\n" for name in ("x-forwarded-for", "cookie"))
+    unfinished.sendall(
+        f"POST /gradio_api/upload HTTP/1.1\r\nhost: 127.0.0.1\r\n{who}content-length: {size}\r\n"
+        "expect: 100-continue\r\ncontent-type: multipart/form-data; boundary=b\r\n\r\n".encode()
+    )
+    return unfinished
+
+
+def test_a_visitors_uploads_are_read_two_at_a_time(server, client):
+    ann, far = client("203.0.113.4"), client("203.0.113.5")
+    with ExitStack() as stack:
+
+        def begin(visitor):
+            return stack.enter_context(begin_upload(server, visitor, 1000))
+
+        first = begin(ann)
+        assert first.recv(100) and begin(ann).recv(100)
+        third = begin(ann)
+        assert begin(far).recv(100) and not select.select([third], [], [], 0.2)[0]
+        first.close()
+        assert b"100 Continue" in third.recv(100)
+
+
 def test_uploads_at_once_draw_on_the_same_room(server, client):
     ann, far = client("203.0.113.2"), client("203.0.113.3")
 
     def upload(visitor):
         return visitor.post("gradio_api/upload", files={"files": ("a.bin", bytes(600_000))}).status_code
 
-    with socket.create_connection(("127.0.0.1", server.port)) as unfinished:
-        unfinished.sendall(
-            f"POST /gradio_api/upload HTTP/1.1\r\nhost: 127.0.0.1\r\nx-forwarded-for: 203.0.113.2\r\n"
-            f"cookie: {ann.headers['cookie']}\r\ncontent-length: 1800000\r\nexpect: 100-continue\r\n"
-            "content-type: multipart/form-data; boundary=b\r\n\r\n".encode()
-        )
+    with begin_upload(server, ann, 1_800_000) as unfinished:
         assert b"100 Continue" in unfinished.recv(100)
         assert (upload(ann), upload(far)) == (413, 200)
     eventually(lambda: upload(ann) == 200)

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
+from stepglass.core.fair_queue import FairQueue
 from stepglass.models.contract import (
     DEFAULT_MODEL,
     DEFAULT_VISION_MODEL,
@@ -20,7 +21,6 @@ from stepglass.models.contract import (
     ModelError,
     Request,
 )
-from stepglass.models.embedded.fair_queue import FairQueue
 from stepglass.models.embedded.files import ModelCard, download, first_line, read_card
 from stepglass.models.embedded.job import GenerationJob
 from stepglass_tools.base.optional import missing

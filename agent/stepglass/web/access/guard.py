@@ -5,7 +5,7 @@ import math
 import os
 import re
 import secrets
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -93,15 +93,16 @@ class RequestGuard:
                 self._policy.uploads.record(json.loads(message["body"]), visitor)
             await send(message)
 
-        with ExitStack() as held:
+        async with AsyncExitStack() as held:
             try:
                 if path == UPLOAD:
                     await run_in_threadpool(self._reserve_upload, held, visitor, room)
+                    await held.enter_async_context(self._policy.uploads.shares.turn(visitor))
             except Refused as refusal:
                 return await PlainTextResponse(str(refusal), 413)(scope, receive, send)
             await self._app(scope, receive_within_limit, send_and_note)
 
-    def _reserve_upload(self, held: ExitStack, visitor: Visitor, size: int) -> None:
+    def _reserve_upload(self, held: AsyncExitStack, visitor: Visitor, size: int) -> None:
         policy = self._policy
         room = policy.app.disk.room() if policy.guest(visitor) else math.inf
         held.enter_context(policy.uploads.arriving(visitor.address, size, self._most_bytes(UPLOAD), room))

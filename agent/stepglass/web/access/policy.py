@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access, Guest
-from stepglass.core.store import DAY, ConversationRecord
+from stepglass.core.store import DAY, ConversationRecord, writing_for
 from stepglass.models.choose import is_embedded
 from stepglass.runtime.app import App
 from stepglass.runtime.conversation import Conversation
@@ -74,5 +74,6 @@ class AccessPolicy:
         if quota := self.app.quota(model, access):
             quota.check()
         self.app.workers.check(guest)
-        with self.app.disk.reserving(guest, sum(f.stat().st_size for f in files)) if guest else nullcontext():
+        size = sum(file.stat().st_size for file in files) if guest else 0
+        with self.app.disk.reserving(guest, size) if guest else nullcontext(), writing_for(visitor.address):
             yield access

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stepglass.core.errors import Refused
+from stepglass.web.access.request_shares import RequestShares
 from stepglass.web.access.visitor import Visitor
 
 
@@ -20,6 +21,7 @@ class Uploads:
         self._uploaders: dict[Path, list[Visitor]] = {}
         self._arriving: Counter[str] = Counter()  # by address
         self._lock = threading.Lock()
+        self.shares = RequestShares()  # Gradio takes an upload apart on the event loop
 
     def record(self, paths: Iterable[str], visitor: Visitor) -> None:
         with self._lock:

@@ -1,18 +1,16 @@
 """Threads for work whose size a visitor chooses. Who asks for more than their share waits, on no thread."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 import anyio
 
-from stepglass.core.settings import ADDRESS_SHARES
+from stepglass.web.access.request_shares import RequestShares
 from stepglass.web.access.visitor import Visitor
 
 T = TypeVar("T")
-THREADS, VISITOR_THREADS = 40, 2
+THREADS = 40
 
 
 class Lane:
@@ -20,12 +18,10 @@ class Lane:
 
     def __init__(self) -> None:
         self._threads = anyio.CapacityLimiter(THREADS)
-        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._shares = RequestShares()
 
     async def run(self, visitor: Visitor, work: Callable[..., T], *arguments: Any) -> T:
-        mine = self._shares.setdefault(visitor.name, asyncio.Semaphore(VISITOR_THREADS))
-        near = self._shares.setdefault(visitor.address, asyncio.Semaphore(ADDRESS_SHARES * VISITOR_THREADS))
-        async with mine, near:
+        async with self._shares.turn(visitor):
             return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
 
 

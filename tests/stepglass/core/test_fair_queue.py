@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from stepglass.models.embedded.fair_queue import FairQueue
+from stepglass.core.fair_queue import FairQueue
 from stepglass_tools.base.stop import Stop, Stopped
 
 
