@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -113,6 +114,18 @@ def test_released_sandboxes_leave_nothing_behind(host, tmp_path):
         box.run(code)
         box.sandbox.release()
     eventually(lambda: me.num_fds() <= before[0] and len(me.children(recursive=True)) <= before[1])
+
+
+def test_a_worker_that_is_slow_to_die_holds_up_no_start(host):
+    slow = host._starter.start()
+    with ThreadPoolExecutor(2) as pool:
+        status = pool.submit(slow._reap)
+        time.sleep(0.1)
+        try:
+            pool.submit(host._starter.start).result(10).end()
+        finally:
+            slow.signal("SIGKILL")
+    assert status.result() == -9
 
 
 def test_without_fork_each_process_is_a_new_interpreter(monkeypatch, drive):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+import psutil
 
 from stepglass.sandbox.protocol import wire
 from stepglass.sandbox.worker.forkserver import FORK, NUMBER, PRELOAD
@@ -25,6 +26,7 @@ Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 # Letting output gather between reads keeps a flood of prints from holding the server's interpreter.
 OUTPUT_PAUSE = 0.002
 START_SECONDS = 120
+REAP_PAUSE = 0.002
 PRELOAD_PAUSE = 0.02  # in which whoever waits for a worker gets the lock
 
 
@@ -190,10 +192,18 @@ class ForkServer:
         return int(NUMBER.unpack(reply)[0])
 
     def _reap(self, server: object, pid: int) -> int | None:
+        # Freeing a gigabyte can take a second, in which the fork server must be free to start others.
+        with contextlib.suppress(psutil.Error):
+            dying = psutil.Process(pid)
+            while self._is_up(server) and (dying.status() != psutil.STATUS_ZOMBIE or dying.num_threads() > 1):
+                time.sleep(REAP_PAUSE)
         with self._lock, contextlib.suppress(OSError):
             if server is self._server:
                 return self._ask(pid, [])
         return None
+
+    def _is_up(self, server: object) -> bool:
+        return server is self._server and self._server.poll() is None
 
     def _fork(self) -> Process:
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
