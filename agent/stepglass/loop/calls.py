@@ -74,7 +74,7 @@ class ToolDispatcher:
         began, problem = time.monotonic(), ""
         calling_step.set(step)
         try:
-            with using(self._context(cwd)):
+            with using(self.context(cwd)):
                 return tool(*args, **kwargs)
         except Stopped:
             problem = "Stopped."
@@ -87,7 +87,7 @@ class ToolDispatcher:
         finally:
             step.emit(ev.ToolReturned(call=call, seconds=time.monotonic() - began, error=problem))
 
-    def _context(self, cwd: str) -> ToolContext:
+    def context(self, cwd: str = "") -> ToolContext:
         run = self._step.span.run
         return ToolContext(
             folder=run.files.work.seen_from(cwd),

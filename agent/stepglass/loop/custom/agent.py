@@ -23,6 +23,7 @@ from stepglass.core.errors import Refused
 from stepglass.core.projections import saved_steps
 from stepglass.loop.agent import SILENT
 from stepglass.loop.answer import answer_from
+from stepglass.loop.calls import ToolDispatcher
 from stepglass.loop.checks import failure_of, telling_refusals
 from stepglass.loop.contract import AgentResult
 from stepglass.loop.custom.blueprint import executor_note
@@ -38,6 +39,7 @@ from stepglass.loop.prompt import prompt_for
 from stepglass.loop.span import Span
 from stepglass.models.contract import ModelError
 from stepglass.sandbox.contract import Sandbox
+from stepglass_tools.base.context import using
 from stepglass_tools.base.function import Function
 from stepglass_tools.base.stop import Stopped
 
@@ -223,11 +225,17 @@ class CustomAgent:
 
     def _finalize_step(self, step: MemoryStep) -> None:
         if not self._span.stop.is_set():
-            unless_stopped(self._span.stop, self._theirs["_finalize_step"], step)
+            self._call_back(self._theirs["_finalize_step"], step)
 
     def _check(self, validate: Callable[[Any], None]) -> Callable[[Any], None]:
         def check(answer: Any) -> None:
             with telling_refusals(self._span, tell_model=False):
-                unless_stopped(self._span.stop, validate, answer)
+                self._call_back(validate, answer)
 
         return check
+
+    def _call_back(self, function: Callable[[Any], None], value: Any) -> None:
+        """With `current()`, as in a tool: the files that code writes are not in the server's folder."""
+        calls, stop = ToolDispatcher(self._steps.open, {}), self._span.stop
+        with stop.calling(calls.stop.set), using(calls.context()):
+            unless_stopped(stop, function, value)

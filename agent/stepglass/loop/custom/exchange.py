@@ -3,9 +3,10 @@
 import dataclasses
 import threading
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
+from types import GeneratorType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,7 +20,9 @@ from stepglass_tools.base.errors import ToolError
 from stepglass_tools.base.folder import WorkFolder
 
 MOST_HELD = 10_000
+MOST_LISTED = 100_000
 DEEPEST = 20
+LAZY = (GeneratorType, map, filter, zip, enumerate, range)
 SIMPLE = frozenset({str, int, float, bool, type(None)})
 
 
@@ -33,7 +36,8 @@ class Exchange:
 
     def for_code(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            return self.stand_ins(self.with_files(function, *self.originals(args), **self.originals(kwargs)))
+            result = self.with_files(function, *self.originals(args), **self.originals(kwargs))
+            return self.stand_ins(_listed(result) if isinstance(result, LAZY) else result)
 
         return call
 
@@ -88,6 +92,13 @@ class Exchange:
 def exchange_of(agent: MultiStepAgent) -> Exchange:
     exchange: Exchange = agent.stepglass_exchange
     return exchange
+
+
+def _listed(items: Iterable[Any]) -> list[Any]:
+    listed = list(islice(items, MOST_LISTED + 1))
+    if len(listed) > MOST_LISTED:
+        raise ToolError(f"The tool yields over {MOST_LISTED:,} items. Ask it for fewer.")
+    return listed
 
 
 def _mapped(items: Any, change: Callable[[Any], Any]) -> Any:

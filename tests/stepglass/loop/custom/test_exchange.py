@@ -1,5 +1,6 @@
 """What a user's tools and their agent's code give each other, now that a sandbox lies between them."""
 
+import itertools
 import tempfile
 import wave
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ import pytest
 import sqlalchemy
 from smolagents import CodeAgent, Tool, ToolCallingAgent, tool
 
+from stepglass import current
 from tests.stepglass.loop.custom.conftest import calling, tagged
 from tests.talk import ask, of, printed
 
@@ -106,6 +108,23 @@ final_answer(' '.join(sorted(glob.glob('*'))))"""
     events = ask(app_of(CodeAgent(list(map(tool_of, (download, echo, size))), theirs)).create("local"))
     assert printed(events) == "path 4\nSaved to rates.csv. Read it. mention\n"
     assert events[-1].text == "path.txt rates.csv"
+
+
+def test_what_a_tool_yields_is_a_list_unless_it_has_no_end(app_of, model, theirs):
+    def pages(last):
+        yield from itertools.islice(itertools.count(), last)
+
+    model.say(tagged("print(pages(3))\npages(None)"), tagged("final_answer(0)"))
+    events = ask(app_of(CodeAgent([tool_of(pages)], theirs)).create("local"))
+    assert printed(events) == "[0, 1, 2]\n" and "for fewer" in of(events, "step_ended")[0].failure.message
+
+
+def test_a_check_finds_the_file_that_the_code_has_written(app_of, model, theirs):
+    def has_a_map(answer, memory, agent):
+        return current().folder.find("map.txt").read_text() == "X"
+
+    model.say(tagged("final_answer(1)"), tagged("open('map.txt', 'w').write('X')\nfinal_answer(2)"))
+    assert ask(app_of(CodeAgent([], theirs, final_answer_checks=[has_a_map])).create("local"))[-1].value == 2
 
 
 def test_what_the_executor_had_defined_is_there(app_of, model, theirs):
