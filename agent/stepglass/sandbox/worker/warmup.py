@@ -12,7 +12,7 @@ from stepglass.sandbox.worker.imports import Imports, ModuleWatch
 PAGE = (
     b'<html lang="en"><title>A</title><nav class="menu"><a href="/a">A</a></nav><main><h2>B</h2>'
     b'<p>Text <a href="b">b</a><sup><a href="#c">[1]</a></sup></p><ul><li>C</ul><table><tr><th>a<th>b<th>c'
-    + b'<tr><td><a href="/d">one</a><td>1,000<td>2.5' * 30
+    + b'<tr><td><a href="/d">one</a><td>1,000<td>2.5' * 3
     + b"</table>"
 )
 
