@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from types import GeneratorType
 from typing import Any
 
@@ -224,8 +225,12 @@ class CustomAgent:
         return answer
 
     def _finalize_step(self, step: MemoryStep) -> None:
-        if not self._span.stop.is_set():
+        if self._span.stop.is_set():
+            return
+        if _has_callbacks(self._agent):
             self._call_back(self._theirs["_finalize_step"], step)
+        else:  # nothing can be slow, so no thread is needed
+            self._theirs["_finalize_step"](step)
 
     def _check(self, validate: Callable[[Any], None]) -> Callable[[Any], None]:
         def check(answer: Any) -> None:
@@ -239,3 +244,9 @@ class CustomAgent:
         calls, stop = ToolDispatcher(self._steps.open, {}), self._span.stop
         with stop.calling(calls.stop.set), using(calls.context()):
             unless_stopped(stop, function, value)
+
+
+def _has_callbacks(agent: MultiStepAgent) -> bool:
+    registered = chain.from_iterable(agent.step_callbacks._callbacks.values())
+    is_overridden = type(agent)._finalize_step is not MultiStepAgent._finalize_step
+    return is_overridden or any(one != agent.monitor.update_metrics for one in registered)

@@ -28,21 +28,26 @@ def take_short_cuts() -> None:
 
 
 def _skip_message_walk() -> None:
-    """The openai client walks each message through its type hints, which changes no plain one."""
+    """The openai client walks each message and option through its type hints, which changes no plain one."""
     module: Any = sys.modules.get("openai.resources.chat.completions.completions")
     transform = getattr(module, "maybe_transform", None)
     if transform is None or transform.__module__ == __name__:
         return
 
     def maybe_transform(data: Any, expected_type: Any) -> Any:
-        messages = data.get("messages") if hasattr(_thread, "skips") and isinstance(data, dict) else None
-        if type(messages) is list and all(
-            type(m) is dict and m.keys() <= {"role", "content"} for m in messages
-        ):
-            return transform(data | {"messages": []}, expected_type) | {"messages": messages}
-        return transform(data, expected_type)
+        if not (hasattr(_thread, "skips") and isinstance(data, dict)):
+            return transform(data, expected_type)
+        plain = {key: value for key, value in data.items() if _is_plain(key, value)}
+        rest = {key: value for key, value in data.items() if key not in plain}
+        return transform(rest, expected_type) | plain
 
     module.maybe_transform = maybe_transform
+
+
+def _is_plain(key: str, value: Any) -> bool:
+    if key == "messages" and type(value) is list:
+        return all(type(one) is dict and one.keys() <= {"role", "content"} for one in value)
+    return key in ("model", "stop", "stream", "stream_options") and type(value) in (str, bool, list, dict)
 
 
 def _skip_pricing() -> None:
@@ -126,10 +131,13 @@ class _Fields:
     """JSON by attribute. A field that is absent is None."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
-        self._fields = fields
+        self.__dict__ = {name: _read(value) for name, value in fields.items()}
 
-    def __getattr__(self, name: str) -> Any:
-        value = self._fields.get(name)
-        if isinstance(value, list):
-            return [_Fields(item) if isinstance(item, dict) else item for item in value]
-        return _Fields(value) if isinstance(value, dict) else value
+    def __getattr__(self, name: str) -> None:
+        return None
+
+
+def _read(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_read, value))
+    return _Fields(value) if type(value) is dict else value
