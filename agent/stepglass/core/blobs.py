@@ -66,7 +66,8 @@ class Blobs:
                 for chunk in chunks:
                     file.write(chunk)
                     hasher.update(chunk)
-            Path(part).replace(self.path(hasher.hexdigest()))
+            if not self.is_intact(hasher.hexdigest()):  # one that came meanwhile may have links already
+                Path(part).replace(self.path(hasher.hexdigest()))
         finally:
             Path(part).unlink(missing_ok=True)
         return hasher.hexdigest()

@@ -98,6 +98,16 @@ def test_a_content_is_stored_once_for_attachments_checkpoints_answers_and_branch
     assert len({status.st_ino for status in stored if status.st_size == 10**6}) == 1
 
 
+def test_an_answer_and_a_checkpoint_that_store_a_content_at_once_keep_one_copy(chat):
+    files, kept = chat.files, []
+
+    def chunks():
+        yield b"heron"
+        kept.append(files.keep("a.bin", b"heron"))
+
+    assert files.blobs.path(files.blobs.write(chunks())).samefile(files.kept(kept[0].stored))
+
+
 def test_a_file_that_changes_twice_within_a_tick_is_seen(make_app, model):
     app = make_app()
     chat = app.create("local")
