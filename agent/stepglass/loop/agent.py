@@ -22,7 +22,7 @@ from stepglass.core.projections import AgentHistory
 from stepglass.loop.answer import Keeper, earlier_media, prose_answer
 from stepglass.loop.checks import Hooks, failure_of, telling_refusals
 from stepglass.loop.compaction import Compactor
-from stepglass.loop.context import current_task, memory
+from stepglass.loop.context import Memory, current_task
 from stepglass.loop.contract import AgentResult
 from stepglass.loop.executor import Executor, approval
 from stepglass.loop.pictures import Pictures
@@ -69,6 +69,7 @@ class BundledAgent(CodeAgent):
         self._executor = Executor(span, sandbox, self._prompt, span.is_helper or role.hooks != Hooks())
         self.functions = {tool.name: tool for tool in role.tools}
         self._pictures = Pictures(span)
+        self._memory = self._new_memory()
         self._only_talks = all(tool.name == "transfer_to_agent" for tool in role.tools)
         # A calling agent and a scorer need a value, which prose only talks about.
         self._may_talk = not (span.is_helper or span.run.exact_answers)
@@ -179,7 +180,11 @@ class BundledAgent(CodeAgent):
         return Compactor(step, self._history, self._prompt, self._turns).think(prefill)
 
     def _turns(self, history: Sequence[ev.Event]) -> list[ChatTurn]:
-        return self._opening + memory(history, self._history.transcript, self._prompt, self._pictures)
+        is_real = history is self._history.events  # compaction also tries out others
+        return self._opening + (self._memory if is_real else self._new_memory()).turns(history)
+
+    def _new_memory(self) -> Memory:
+        return Memory(self._history.transcript, self._prompt, self._pictures)
 
     def _is_answer(self, prose: str) -> bool:
         return self._reminded or self._only_talks or (self._may_talk and not announces_work(prose))

@@ -5,19 +5,25 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import count
+from operator import attrgetter
 
 from stepglass.models import catalog
-from stepglass.models.contract import ChatTurn, Completion, Model, ModelError, Request, ToolCall, Usage
+from stepglass.models.contract import (
+    TURN_TOKENS,
+    ChatTurn,
+    Completion,
+    Model,
+    ModelError,
+    Request,
+    ToolCall,
+    Usage,
+)
 from stepglass.models.faults import TransientError
 
 FIRST_WAIT = 0.5  # seconds; it doubles
 LONGEST_BACKOFF = 30
 LONGEST_WAIT = 120
 ALL_WAITS = 240
-PICTURE_TOKENS = 1600
-TURN_TOKENS = 5
-# Digits and marks are often a token each, and letters three or more to the token.
-LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ " + bytes(range(128, 256))
 
 Watcher = Callable[[str], bool]
 
@@ -59,15 +65,7 @@ def complete(
 
 
 def estimate_tokens(turns: Sequence[ChatTurn]) -> int:
-    """Cheap, and more likely too high than too low."""
-    return sum(TURN_TOKENS + _tokens(turn.text) + PICTURE_TOKENS * len(turn.pictures) for turn in turns)
-
-
-def _tokens(text: str) -> int:
-    data = text.encode(errors="replace")
-    marks = len(data.translate(None, LETTERS))
-    extra_bytes = len(data) - len(text)  # two for a Japanese character
-    return round(marks + (len(text) - marks) / 4 + extra_bytes / 2 + 0.49)
+    return sum(map(attrgetter("tokens"), turns))
 
 
 def _attempt(
@@ -96,6 +94,7 @@ def _attempt(
     text, reasoning = "".join(texts), "".join(thoughts)
     if not usage.input:
         read = estimate_tokens(request.turns)
-        written = usage.output or _tokens(text + reasoning + "".join(call.arguments for call in calls))
+        said = text + reasoning + "".join(call.arguments for call in calls)
+        written = usage.output or ChatTurn("assistant", said).tokens - TURN_TOKENS
         usage = Usage(read, written, cost=catalog.cost(model.id, read, written))
     return Completion(text, reasoning, calls, cut_off, usage)

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from stepglass_tools.base.stop import Stop
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_VISION_MODEL = "local/HuggingFaceTB/SmolVLM-256M-Instruct"
+PICTURE_TOKENS = 1600
+TURN_TOKENS = 5
+# Digits and marks are often a token each, and letters three or more to the token.
+LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ " + bytes(range(128, 256))
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,20 @@ class ChatTurn:
     role: Literal["system", "user", "assistant"]
     text: str
     pictures: tuple[bytes, ...] = ()  # PNG or JPEG
+
+    @cached_property
+    def tokens(self) -> int:
+        """A cheap estimate, more likely too high than too low."""
+        data = self.text.encode(errors="replace")
+        marks = len(data.translate(None, LETTERS))
+        extra_bytes = len(data) - len(self.text)  # two for a Japanese character
+        words = round(marks + (len(self.text) - marks) / 4 + extra_bytes / 2 + 0.49)
+        return TURN_TOKENS + words + PICTURE_TOKENS * len(self.pictures)
+
+    @cached_property
+    def sendable(self) -> str:
+        """Providers refuse blank turns, and halves of a surrogate pair."""
+        return self.text.encode(errors="replace").decode() if self.text.strip() else "(nothing)"
 
 
 @dataclass(frozen=True)

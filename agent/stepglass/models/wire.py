@@ -34,21 +34,23 @@ REJECTED_CALL = re.compile(r'\s*\{\s*"name":\s*"([^"]+)",\s*"arguments":(.*)\}\s
 def messages(turns: Sequence[ChatTurn], mark_cache: bool) -> list[dict[str, Any]]:
     # The prompt is shared by all conversations. The last turn is where the next request will go on from.
     marked = {0, len(turns) - 1} if mark_cache else set()
-    return [{"role": turn.role, "content": _content(turn, at in marked)} for at, turn in enumerate(turns)]
+    return [
+        {
+            "role": turn.role,
+            "content": _parts(turn, at in marked) if turn.pictures or at in marked else turn.sendable,
+        }
+        for at, turn in enumerate(turns)
+    ]
 
 
-def _content(turn: ChatTurn, marked: bool) -> str | list[dict[str, Any]]:
-    # Providers refuse blank turns, and halves of a surrogate pair.
-    text = turn.text.encode(errors="replace").decode() if turn.text.strip() else "(nothing)"
-    if not turn.pictures and not marked:
-        return text
+def _parts(turn: ChatTurn, marked: bool) -> list[dict[str, Any]]:
     parts: list[dict[str, Any]] = []
     for picture in turn.pictures:
         kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
         url = f"data:image/{kind};base64,{b64encode(picture).decode()}"
         parts.append({"type": "image_url", "image_url": {"url": url}})
     mark = {"cache_control": {"type": "ephemeral"}} if marked else {}
-    return [*parts, {"type": "text", "text": text, **mark}]
+    return [*parts, {"type": "text", "text": turn.sendable, **mark}]
 
 
 def read_events(events: Iterable[Any], model_id: str) -> Iterator[Chunk]:

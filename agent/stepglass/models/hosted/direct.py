@@ -4,6 +4,8 @@ import os
 from collections.abc import Generator, Mapping
 from typing import Any
 
+from pydantic_core import to_json
+
 from stepglass.models.contract import ModelChoice
 from stepglass.models.hosted import sse
 from stepglass.models.hosted.connections import shared_client
@@ -20,7 +22,7 @@ class DirectClient:
         body = {name: value for name, value in options.items() if not name.startswith(FOR_OTHER_PROVIDERS)}
         self._url, self._timeout = f"{endpoint.base.rstrip('/')}/chat/completions", body.pop("timeout")
         self._model, self._client = endpoint.model, shared_client()
-        self._headers = {"User-Agent": "Stepglass"}
+        self._headers = {"User-Agent": "Stepglass", "Content-Type": "application/json"}
         if not choice.visitor and split(choice.id)[0] == "openai":
             self._headers |= {name: os.environ[key] for name, key in OPENAI_HEADERS.items() if os.getenv(key)}
         if endpoint.key:
@@ -37,6 +39,6 @@ class DirectClient:
     ) -> Generator[Any, None, None]:
         body = {**options, "model": self._model, "stream": True, "messages": messages}
         request = self._client.build_request(
-            "POST", self._url, json=body, headers=self._headers, timeout=self._timeout
+            "POST", self._url, content=to_json(body), headers=self._headers, timeout=self._timeout
         )
         yield from sse.events(self._client.send(request, stream=True).raise_for_status())
