@@ -1,6 +1,5 @@
 """2,000 conversations through the page's own requests, with Stops, crashes and closed tabs mixed in."""
 
-import json
 import secrets
 import sys
 import time
@@ -28,13 +27,10 @@ def respond(request: dict[str, Any]) -> str | Say:
     }.get(kind, code("x = list(range(1000))"))
 
 
-def converse(served: Served, send: int, number: int) -> bool:
+def converse(served: Served, number: int) -> bool:
     kind, cookie = KINDS[number % len(KINDS)], {"cookie": f"stepglass={secrets.token_hex(20)}"}
-    data = [{"text": f"{kind} {number}", "files": []}, "", "default", "openai/scripted", False]
-    session = {"session_hash": secrets.token_hex(6)}
-    served.http.post("gradio_api/queue/join", json={"data": data, "fn_index": send} | session, headers=cookie)
-    messages = served.http.get("gradio_api/queue/data", params=session, headers=cookie).text.splitlines()
-    id = json.loads(next(line for line in messages if "process_completed" in line)[6:])["output"]["data"][0]
+    message = {"text": f"{kind} {number}", "token": secrets.token_hex(8)}
+    id = served.http.post("stepglass/send", json=message, headers=cookie).json()
     seen, acted = "", False
     with served.http.stream("GET", f"stepglass/{id}/events", headers=cookie) as stream:
         for line in stream.iter_lines():
@@ -55,15 +51,11 @@ def report(served: Served, when: str) -> None:
 
 def main(count: int) -> None:
     with Scripted(respond=respond) as model, serving(model, idle_seconds=IDLE_SECONDS) as served:
-        config = served.http.get("config").json()
-        box = next(one["id"] for one in config["components"] if one["props"].get("elem_id") == "message")
-        taken = next(one["id"] for one in config["dependencies"] if [box, "submit"] in one["targets"])
-        send = next(one["id"] for one in config["dependencies"] if one["trigger_after"] == taken)
         heading("After", "Memory", "Threads", "Descriptors", "Processes")
         done = 0
         for size in (100, count // 2, count // 2):
             with ThreadPoolExecutor(12) as pool:
-                right = sum(pool.map(lambda number: converse(served, send, number), range(done, done + size)))
+                right = sum(pool.map(lambda number: converse(served, number), range(done, done + size)))
             done += size
             model.requests.clear()
             time.sleep(SETTLE_SECONDS)

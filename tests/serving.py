@@ -95,3 +95,14 @@ def send(page, text):
 def attach(page, path):
     page.locator("#message input[type=file]").set_input_files(path)
     page.locator("#message .thumbnail-item").first.wait_for()
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def with_latency(page, milliseconds):
+    devtools = page.context.new_cdp_session(page)
+    conditions = {"offline": False, "latency": milliseconds, "downloadThroughput": -1, "uploadThroughput": -1}
+    devtools.send("Network.enable")
+    devtools.send("Network.emulateNetworkConditions", conditions)

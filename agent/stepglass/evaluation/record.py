@@ -93,6 +93,12 @@ class EvaluationRecord:
         self._task_of[attempt.conversation] = attempt.task_id
         self.history[attempt.task_id] = [*self.history[attempt.task_id], attempt]
 
+    def show_as_cut_off(self) -> None:
+        """For a run that nobody is working on. The folder stays as it is, for Resume to settle."""
+        for attempt in self.attempts():
+            if attempt.status == "running":
+                self._remember(attempt.model_copy(update={"status": "stopped", "error": "It was cut off."}))
+
     def attempts(self) -> list[Attempt]:
         with self._lock:
             return [attempt for history in self.history.values() for attempt in history]

@@ -33,7 +33,7 @@ def as_html(events: Sequence[ev.Event], files: Files, title: str, steps: bool) -
 
     root = _drawn(Timeline(Addresses(key_of)).patches(events))
     if not steps:
-        for step in root.xpath("details[contains(@class, 'sg-step')]"):
+        for step in root.xpath("details"):  # also the summary of steps that were compacted
             root.remove(step)
     for button in root.xpath(".//button"):
         button.drop_tree()
@@ -69,9 +69,9 @@ def _drawn(patches: list[Patch]) -> Any:
         elif operation == "fold":
             node.attrib.pop("open", None)
         elif operation == "end":
-            node.set(
-                "class", node.get("class").replace("running", "failed" if argument["failed"] else "finished")
-            )
+            node.set("class", node.get("class").replace("running", argument["state"]))
+        elif operation == "remove":
+            node.drop_tree()
     for step in root.find_class("running"):
         step.set("class", step.get("class").replace("running", "cut"))
     return root

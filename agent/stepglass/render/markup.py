@@ -21,6 +21,7 @@ from stepglass.render.code import code_block
 from stepglass.render.maths import formula
 
 NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?|nan|NaN|")
+SHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".feather", ".sqlite", ".db")
 Links = Mapping[str, ev.Media] | None
 
 
@@ -34,11 +35,23 @@ class Addresses:
 
 
 def parts(shown: Iterable[ev.Part], addresses: Addresses, links: Links = None) -> str:
-    drawn = []
+    drawn, after_table = [], False
     for is_file, group in groupby(shown, lambda part: isinstance(part, ev.Media) and part.kind == "file"):
-        html = "".join(_part(part, addresses, links) for part in group)
+        html = ""
+        for part in group:
+            html += _part(part, addresses, links)
+            if isinstance(part, ev.Media) and part.name.lower().endswith(SHEETS):
+                html += view_button(part, exact=after_table and part.name.startswith("table"))
+            after_table = isinstance(part, Table)
         drawn.append(f'<div class="sg-items">{html}</div>' if is_file else html)
     return "".join(drawn)
+
+
+def view_button(item: ev.Media, exact: bool = False) -> str:
+    """Opens the page's viewer. `exact` is for the CSV that follows an answer's table."""
+    kind, label = ("table", "Open table") if exact else ("media", "View")
+    names = f'data-name="{escape(item.stored)}" data-title="{escape(item.name)}"'
+    return f'<button data-do="view" data-kind="{kind}" {names}>{label}</button>'
 
 
 def _part(part: ev.Part, addresses: Addresses, links: Links) -> str:
@@ -57,7 +70,7 @@ def text(part: Text, addresses: Addresses, links: Links = None) -> str:
         return f'<div class="sg-prose">{formula(part.text, display=True)}</div>'
     style = {"label": "sg-label", "notice": "sg-note warning"}.get(part.format, "words")
     if part.format == "plain" and "\n" in part.text:
-        style = "words lines"
+        return f'<div class="words lines" dir="auto" tabindex="0">{escape(part.text)}</div>'
     return f'<div class="{style}" dir="auto">{escape(part.text)}</div>'
 
 
@@ -112,7 +125,7 @@ class _ProseRenderer(RendererHTML):
     math_block = math_inline
 
 
-def table(shown: Table) -> str:
+def table(shown: Table, caption: str = "") -> str:
     numeric = [all(NUMBER.fullmatch(cell) for cell in column) for column in zip(*shown.rows, strict=False)]
 
     def row(tag: str, cells: list[str]) -> str:
@@ -123,8 +136,8 @@ def table(shown: Table) -> str:
 
     body = "".join(row("td", cells) for cells in shown.rows)
     return (
-        f'<figure class="sg-table"><div><table><thead>{row("th", shown.columns)}</thead><tbody>{body}</tbody>'
-        f"</table></div><figcaption>{shown.caption}</figcaption></figure>"
+        f'<figure class="sg-table"><div tabindex="0"><table><thead>{row("th", shown.columns)}</thead>'
+        f"<tbody>{body}</tbody></table></div><figcaption>{caption or shown.caption}</figcaption></figure>"
     )
 
 

@@ -6,8 +6,9 @@ from html import escape
 from typing import Any
 
 from stepglass.core import events as ev
+from stepglass.core.projections import is_complete
 from stepglass.core.transcript import Transcript
-from stepglass.core.types import Failure, Text
+from stepglass.core.types import Failure, Text, Variable
 from stepglass.loop.output import shorten
 from stepglass.render import markup
 from stepglass.render.code import code_block, log
@@ -16,6 +17,7 @@ from stepglass.render.drafts import Draft
 # (operation, slot, argument). Slots are the elements with a data-slot; "" is the timeline itself.
 Patch = tuple[str, str, Any]
 ERROR_CHARS = 20_000
+WAITING = "Waiting: the agent gets this before its next step"
 EDITED = "edited by you"
 
 
@@ -31,7 +33,7 @@ def _note(text: str, style: str = "") -> str:
 def _log(step: int) -> str:
     """Each takes the slots over from the one before, so prints and displays keep their order."""
     slots = "".join(f'<span data-slot="{step}.{name}"></span>' for name in ("head", "tail"))
-    return f'<div class="sg-log">{slots}</div>'
+    return f'<div class="sg-log" tabindex="0">{slots}</div>'
 
 
 def _error(failure: Failure) -> str:
@@ -43,22 +45,49 @@ def _error(failure: Failure) -> str:
     return f'<details class="sg-error" open><summary>{escape(failure.kind)}{where}</summary>{body}</details>'
 
 
+def _variables(variables: Iterable[Variable]) -> Patch:
+    return "fact", "variables", [asdict(variable) for variable in variables]
+
+
 class Timeline:
     def __init__(self, addresses: markup.Addresses) -> None:
         self._addresses = addresses
         self._transcript = Transcript()
         self._drafts: dict[int, Draft] = {}  # by step, for the replies that may turn out to be the answer
+        self._message = 0  # the seq of the last
+        self._completed = False  # the last run has ended, with its work done
 
     def skip(self, events: Iterable[ev.Event]) -> None:
-        """Takes note of events that the page has drawn already."""
+        """Takes note of events that are not to be drawn."""
         for event in events:
-            self._transcript.add(event)
+            self._note(event)
+
+    def _note(self, event: ev.Event) -> None:
+        self._transcript.add(event)
+        if event.type in ("message", "resumed", "answer", "ended"):
+            self._completed = is_complete(event)
+            self._message = event.seq if event.type == "message" else self._message
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether a run is about to begin for the messages that came during the last step."""
+        return self._completed and bool(self._transcript.steering.waiting)
+
+    def facts(self) -> list[Patch]:
+        """As they stand, also from events that were skipped."""
+        ends = (step.ended for step in reversed(self._transcript.steps.values()) if not step.nested)
+        variables = next((end.variables for end in ends if end and end.variables is not None), ())
+        return [self._spent(), _variables(variables)]
+
+    def _spent(self) -> Patch:
+        agents = {agent: str(total) for agent, total in self._transcript.by_agent.items()}
+        return "fact", "spent", {"total": str(self._transcript.total), "agents": agents}
 
     def patches(self, events: Iterable[ev.Event]) -> list[Patch]:
         patches: list[Patch] = []
         facts: dict[str, Any] = {}
         for event in events:
-            self._transcript.add(event)
+            self._note(event)
             for operation, slot, argument in self._draw(event):
                 if operation == "fact":
                     facts[slot] = argument
@@ -76,13 +105,16 @@ class Timeline:
     def _draw(self, event: ev.Event) -> Iterator[Patch]:
         span = self._transcript.spans.get(event.span)
         home = f"{span.seq}.steps" if span and span.span else ""
+        for said in self._transcript.steering.heard.get(event.seq, ()) if event.stored else ():
+            yield "put", f"{said.seq}.waiting", ""
         match event:
-            case ev.Message(text=text, files=files):
-                attached = "".join(
-                    markup.media(file.original, self._addresses.media(file.original)) for file in files
-                )
-                words = f'<div class="words" dir="auto">{escape(text)}</div>'
-                yield "add", "", f'<div class="sg-user">{words}<div class="sg-items">{attached}</div></div>'
+            case ev.Message(seq=seq):
+                for replaced in event.replaces:
+                    yield "remove", str(replaced), None
+                yield "add", "", self._said(event, _button("reword", "Edit message", seq))
+            case ev.Steered(seq=seq):
+                waiting = f'<small class="sg-waiting" data-slot="{seq}.waiting">{WAITING}</small>'
+                yield "add", "", self._said(event, waiting)
             case ev.AgentStarted(seq=seq) if span:
                 title = (
                     f"<summary><b>{escape(event.agent)}</b><span>{escape(event.task[:2000])}</span></summary>"
@@ -109,7 +141,11 @@ class Timeline:
                 yield "add", home, _note(text, "warning")
             case ev.AgentEnded(text=text) if home:
                 style = "failed" if event.failed else ""
-                yield "add", home, f'<div class="sg-report {style}">{escape(shorten(text, 3000))}</div>'
+                yield (
+                    "add",
+                    home,
+                    f'<div class="sg-report {style}" tabindex="0">{escape(shorten(text, 3000))}</div>',
+                )
                 yield "settle", home, None
             case ev.Answer():
                 newest_first = reversed(self._transcript.steps.values())
@@ -121,11 +157,8 @@ class Timeline:
             case ev.Ended(reason=reason):
                 if reason != "done":
                     again = "" if self._transcript.in_cell else _button("continue", "Continue")
-                    yield (
-                        "add",
-                        "",
-                        f'<div class="sg-ended {reason}" role="status">{escape(event.text)}{again}</div>',
-                    )
+                    body = f'<span role="status">{escape(event.text)}</span>{self._retry()}{again}'
+                    yield "add", "", f'<div class="sg-ended {reason}">{body}</div>'
                 yield "settle", "", None
 
     def _draw_in_step(self, event: ev.InStep, nested: bool) -> Iterator[Patch]:
@@ -145,8 +178,7 @@ class Timeline:
             case ev.Status(text=text, until=until):
                 yield "status", f"{step}.status", [text, until and until - event.time]
             case ev.Spent():
-                agents = {agent: str(total) for agent, total in self._transcript.by_agent.items()}
-                yield "fact", "spent", {"total": str(self._transcript.total), "agents": agents}
+                yield self._spent()
             case ev.Reply(thought=thought, code=code):
                 edit = "" if nested else _button("edit", "Edit", step)
                 self._drafts.pop(step, None)
@@ -215,9 +247,24 @@ class Timeline:
         if failure or event.notice:
             notice = _note(event.notice, "warning") if event.notice else ""
             yield "add", f"{step}.shown", (_error(failure) if failure else "") + notice
-        yield "end", str(step), {"failed": bool(failure), "line": failure and failure.line}
+        unfinished = event.cut_short or self._transcript.steps[step].rejected
+        state = "failed" if failure else "cut" if unfinished else "finished"
+        yield "end", str(step), {"state": state, "line": failure and failure.line}
         if event.variables is not None and not nested:
-            yield "fact", "variables", [asdict(variable) for variable in event.variables]
+            yield _variables(event.variables)
+
+    def _said(self, said: ev.Message | ev.Steered, actions: str) -> str:
+        words = f'<div class="words" dir="auto" tabindex="0">{escape(said.text)}</div>'
+        attached = markup.parts((file.original for file in said.files), self._addresses)
+        return (
+            f'<div class="sg-turn" data-slot="{said.seq}"><div class="sg-user">{words}{attached}</div>'
+            f'<div class="sg-actions">{actions}</div></div>'
+        )
+
+    def _retry(self) -> str:
+        if self._transcript.in_cell or not self._message:
+            return ""
+        return _button("retry", "Retry", self._message) + _button("other", "Other model", self._message)
 
     def _card(self, event: ev.StepStarted) -> str:
         def slot(name: str, tag: str = "div") -> str:
@@ -228,7 +275,7 @@ class Timeline:
         return (
             f'<details class="sg-step running {event.kind}" data-slot="{event.seq}" open>'
             f'<summary><i></i><b>{step.title}</b><span class="agent">{agent}</span>'
-            f"{slot('author', 'span')}{slot('meta', 'span')}</summary>"
+            f"{slot('author', 'span')}{slot('gist', 'span')}{slot('meta', 'span')}</summary>"
             f'<details class="sg-think"><summary>Reasoning</summary>{slot("reasoning")}</details>'
             f"{slot('draft')}{slot('thought')}{slot('source')}{slot('ask')}{slot('work')}"
             f"{_log(event.seq)}"
@@ -240,4 +287,4 @@ class Timeline:
         kind = "sg-answer best-effort" if answer.best_effort else "sg-answer"
         copy = f'<button data-do="copy" data-text="{escape(answer.text)}">Copy</button>'
         parts = markup.parts(answer.parts, self._addresses, answer.links)
-        return f'<div class="{kind}"><header>{label}{copy}</header>{parts}</div>'
+        return f'<div class="{kind}"><header><span>{label}</span>{self._retry()}{copy}</header>{parts}</div>'

@@ -1,6 +1,7 @@
 """One page of a value, for the viewer: rows of a table in any order, or the entries of a container."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -38,7 +39,9 @@ def page_of(value: Any, window: Window) -> Preview:
 
 def table_page(table: Any, window: Window) -> Table:
     cells = ExactCells(table)
-    rows = range(len(table)) if window.sort is None else _order(cells.column(window.sort), window.descending)
+    rows = range(len(table))
+    with suppress(IndexError):  # the table has lost that column meanwhile
+        rows = rows if window.sort is None else _order(cells.column(window.sort), window.descending)
     return cells.table(rows[window.row : window.row + ROWS], window.column)
 
 

@@ -111,3 +111,12 @@ def _cells(column: Any) -> list[str]:
 
 def _inert(cell: str) -> str:
     return f"'{cell}" if FORMULA.match(cell) else cell
+
+
+def read_exact(content: bytes) -> Any:
+    """What `ExactCells.csv` wrote, with every cell as its text."""
+    import pandas as pd
+
+    cells = pd.read_csv(io.BytesIO(content), header=None, dtype=str, na_filter=False, skip_blank_lines=False)
+    cells = cells.replace(f"^'(?={FORMULA.pattern})", "", regex=True)
+    return cells.iloc[1:].set_axis(list(cells.iloc[0]), axis=1).reset_index(drop=True)

@@ -67,7 +67,6 @@ def serving(
 
 @importing()
 def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tuple[Any, Any, str]:
-    import gradio as gr
     from starlette.middleware import Middleware
 
     from stepglass.web.access.guard import RequestGuard
@@ -78,7 +77,8 @@ def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tup
     from stepglass.web.evaluate.tab import Evaluate
     from stepglass.web.gradio_patches import patch_gradio
     from stepglass.web.http.routes import routes
-    from stepglass.web.page.layout import STATIC, STYLES, build_page
+    from stepglass.web.page.layout import STATIC, STYLES, build_page, page_routes
+    from stepglass.web.page.theme import theme
     from stepglass.web.programs.chat import file_routes
     from stepglass.web.programs.mcp import serve_mcp_calls
     from stepglass.web.programs.openai_api import openai_routes
@@ -86,18 +86,16 @@ def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tup
 
     settings, policy = app.settings, AccessPolicy(app)
     evaluations, turns = Evaluations(policy), Turns(policy)
-    routers = evaluation_routes(evaluations), file_routes(turns), openai_routes(turns), routes(policy)
-    own_routes = [route for router in routers for route in router.routes]
+    routers = evaluation_routes(evaluations), file_routes(turns), openai_routes(turns)
+    own_routes = [
+        route for router in (*routers, *page_routes(policy), routes(policy)) for route in router.routes
+    ]
     patch_gradio(settings)
     password = settings.password.get_secret_value() if settings.password else ""
-    fonts = {
-        "font": ["system-ui", "sans-serif"],
-        "font_mono": ["ui-monospace", "Menlo", "Consolas", "monospace"],
-    }
     usual: dict[str, Any] = {
         "auth": (lambda _, given: same_secret(given, password)) if password else None,
         "auth_message": None if options.get("auth") else "Enter any name, and this app's password.",
-        "theme": gr.themes.Default(primary_hue="teal", neutral_hue="zinc", **fonts),  # type: ignore[arg-type]
+        "theme": theme(),
         "favicon_path": STATIC / "icon.svg",
         "max_file_size": settings.upload_mb * 2**20,
         "max_threads": 2 * settings.workers + 40,  # also the most requests that Gradio has under way
@@ -123,10 +121,10 @@ def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tup
         "prevent_thread_lock": True,
     }
 
-    def add_tabs(choices: Any) -> None:
+    def add_tabs() -> None:
         if theirs:  # first: Gradio draws a tab twice if it follows a gr.State, such as Evaluate's
             theirs.add_tab(policy)
-        Evaluate(evaluations, choices)
+        Evaluate(evaluations)
 
     page = build_page(policy, add_tabs)
     try:

@@ -7,7 +7,7 @@ from stepglass.core.settings import Settings, load_settings
 from stepglass.runtime.app import LOCAL
 from stepglass.sandbox.contract import SandboxError
 from stepglass.sandbox.manager import SandboxManager
-from stepglass.web.http.routes import download
+from stepglass.web.http.downloads import download
 from stepglass_tools.base.folder import WorkFolder
 from tests.scripted import code
 from tests.talk import ask, cell, of, printed, whole

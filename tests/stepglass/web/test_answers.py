@@ -90,7 +90,7 @@ def test_a_frames_script_runs_with_no_origin_and_no_network(page, script, browse
                 words.click()
         assert not reached
     page.locator("#files").get_by_text("page.html").click()
-    expect(page.locator("#files").frame_locator("iframe").locator("p")).to_have_text("own origin")
+    expect(page.locator("#viewer").frame_locator("iframe").locator("p")).to_have_text("own origin")
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_two_visitors_and_a_new_chat_share_nothing(page, script, browser, server
     other = visit(browser, server.url)
     send(other, "The second.")
     expect(other.locator(".sg-answer .words")).to_have_text("False")
-    expect(other.locator("#conversations label")).to_have_text(["The second."])
+    expect(other.locator("#conversations a")).to_have_text(["The second."])
     page.get_by_role("button", name="New chat").click()
     expect(page.locator("#welcome h1")).to_be_visible()
     send(page, "Afresh.")
@@ -136,22 +136,14 @@ def test_two_visitors_and_a_new_chat_share_nothing(page, script, browser, server
     assert "first visitor" not in whole(script.requests[-1])
 
 
-def test_a_refused_message_stays_in_the_box(page, script):
-    script.say(Say("…", delay=20))
-    send(page, "First.")
-    expect(page.get_by_role("button", name="Stop")).to_be_visible()
-    send(page, "Too soon.")
-    expect(page.get_by_text("still working")).to_be_visible()
-    expect(page.locator("#message textarea")).to_have_value("Too soon.")
-
-
 def test_typing_goes_on_while_a_message_is_sent_and_a_refusal_gives_it_back(page, script):
     held = []
-    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    page.route("**/stepglass/send", lambda route: held.append(route), times=1)
     send(page, "x" * 200_001)
     box = page.locator("#message textarea")
     expect(box).to_have_value("")
     box.press_sequentially("more")
+    expect(page.get_by_role("progressbar")).to_be_visible()
     held[0].continue_()
     expect(page.get_by_text("the limit is 200,000")).to_be_visible()
     expect(box).to_have_value("x" * 200_001 + "\nmore")

@@ -1,4 +1,6 @@
 import itertools
+import json
+import re
 import threading
 
 import pytest
@@ -11,7 +13,7 @@ from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 from stepglass.web.evaluate.runs import OWN, Evaluations
 from tests.scripted import code
-from tests.serving import Server, visit
+from tests.serving import Server, send, visit
 from tests.stepglass.evaluation.course import TOKEN, solve, task_of
 from tests.talk import eventually
 
@@ -20,8 +22,8 @@ SLOW = {"timeout": 60_000}
 
 
 def choose(page, label, option):
-    page.get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option).first.click()
+    page.locator("#evaluate").get_by_label(label, exact=True).click()
+    page.locator("#evaluate").get_by_role("option", name=option).first.click()
 
 
 def press(page, name):
@@ -48,13 +50,13 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         page = visit(browser, server.url)
         panel = open_tab(page)
         choose(page, "Questions", "Agents Course")
-        page.get_by_label("Repeats").fill("3")
+        press(page, "Limits and files")
+        page.locator("#new-run").get_by_label("Repeats").fill("3")
         press(page, "Start a run")
         expect(page.locator(".toast-body")).to_contain_text("memo.txt cannot be had", **SLOW)
         assert not asked
 
-        press(page, "Limits and files")
-        page.locator("#evaluate input[type=file]").set_input_files(memo)
+        page.locator("#new-run input[type=file]").set_input_files(memo)
         page.locator("#evaluate .file-preview").wait_for()
         press(page, "Start a run")
         expect(panel).to_contain_text("12 of 15 done", **SLOW)
@@ -67,6 +69,7 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         server.start()
         page.goto(server.url)
         expect(open_tab(page)).to_contain_text("not finished: 1", **SLOW)
+        expect(panel).not_to_contain_text("running")
         press(page, "Resume")
         expect(panel).to_contain_text("Lyon", **SLOW)
         expect(panel).to_contain_text("Flips: 3 ×2 | <b id=bold>4 ×1")
@@ -79,6 +82,8 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         assert not service.submissions and len(asked) == 18
         press(page, "Send these")
         expect(page.locator("#submission")).to_contain_text("100.0%", **SLOW)
+        page.reload()
+        expect(open_tab(page)).to_contain_text("The course's score: 100.0%", **SLOW)
 
         with page.expect_popup() as opened:
             panel.get_by_role("link", name="Open the report").click()
@@ -87,9 +92,63 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         assert browser.new_context().request.get(opened.value.url).status == 404
 
         expect(panel.locator("td:first-child").get_by_role("link", name="Steps")).to_have_count(5)
-        panel.get_by_role("link", name="Steps").nth(3).click()
+        (link := panel.get_by_role("link", name="Steps").nth(3)).click()
         expect(page.locator("#timeline .sg-answer")).to_contain_text("heron", **SLOW)
-        expect(page.locator("#conversations label")).to_have_count(0)
+        expect(page.locator("#conversations a")).to_have_count(0)
+        page.go_back()
+        expect(link).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_own_questions_resume_run_again_and_compare(page, script, server, tmp_path):
+    script.respond = lambda _: code("final_answer('Lyon')")
+    send(page, "A chat of the usual team.")
+    expect(page.locator(".sg-answer")).to_be_visible()
+    (mine := tmp_path / "cities.csv").write_text("Question,Final answer\nWhich city?,Lyon\n")
+    (other := tmp_path / "metadata.csv").write_text("Question,Final answer\nWhich river?,Saône\n")
+    panel, new, old = open_tab(page), page.locator("#new-run"), page.locator("#old-run")
+
+    def upload(form, file):
+        form.locator("input[type=file]").set_input_files(file)
+        form.locator(".file-preview").wait_for()
+
+    def plans():
+        return [json.loads(path.read_text())["plan"] for path in sorted(server.folder.rglob("order.json"))]
+
+    choose(page, "Questions", "Your own")
+    upload(new, mine)
+    new.get_by_label("Dollars").fill("3")
+    press(page, "Start a run")
+    expect(page.get_by_label("Your runs")).to_have_value(re.compile("cities.csv.*assistant.*1 of 1"), **SLOW)
+    new.get_by_label("Repeats").fill("5")
+    new.get_by_label("Seconds").fill("7")
+    press(page, "Change this run's limits")
+    upload(old, other)
+    press(page, "Resume")
+    expect(page.locator(".toast-body")).to_contain_text("does not lack metadata.csv")
+    old.get_by_label("Clear").click()
+    expect(old.get_by_label("Dollars")).to_have_value("3")
+    old.get_by_label("Dollars").fill("")
+    press(page, "Resume")
+    eventually(lambda: page.wait_for_timeout(50) or plans()[0]["max_cost"] is None)
+    assert (plans()[0]["repeat"], plans()[0]["time_limit"]) == (1, 600)
+
+    choose(page, "Team", "shorts")
+    press(page, "Run again")
+    expect(page.get_by_label("Your runs")).to_have_value(re.compile("cities.csv.*shorts.*of 1"), **SLOW)
+    choose(page, "Compare with", "assistant")
+    expect(panel).to_contain_text("From A to B")
+    expect(panel.locator(".questions")).to_contain_text("Which city?")
+    for label in ("Questions", "Model", "Your runs"):
+        page.locator("#evaluate").get_by_label(label, exact=True).click()
+        page.keyboard.press("Tab")
+        expect(page.locator(f"#evaluate .block:has([aria-label='{label}']) [role=listbox]")).to_have_count(0)
+    page.get_by_role("link", name="A chat of").click()
+    expect(page.locator("#choices [name=team]")).to_have_value("")
+    expect(page.locator("#timeline .sg-answer")).to_be_visible()
+    open_tab(page)
+    press(page, "New chat")
+    expect(page.locator("#message textarea")).to_be_focused()
 
 
 @pytest.fixture

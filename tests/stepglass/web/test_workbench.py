@@ -12,9 +12,7 @@ SETTINGS = {"allow_hosts": "127.0.0.1"}
 
 
 def choose(page, label, option):
-    page.get_by_role("tab", name="Settings").click()
-    page.locator("#workbench").get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option).click()
+    page.locator("#choices").get_by_label(label).select_option(label=option)
 
 
 def test_a_reload_in_mid_run_picks_it_up(page, script, server):
@@ -47,9 +45,9 @@ def test_after_kill_9_the_conversation_goes_on(page, script, server):
 def test_a_message_sent_while_the_server_is_down_is_kept(page, script):
     page.context.set_offline(True)
     send(page, "Keep me.")
-    expect(page.get_by_text("was not sent")).to_be_visible()
-    with page.expect_event("load"):  # Gradio reloads when the server is back
-        page.context.set_offline(False)
+    expect(page.get_by_text("is not answering")).to_be_visible()
+    page.context.set_offline(False)
+    page.reload()
     expect(page.locator("#message textarea")).to_have_value("Keep me.")
     page.locator("#header .sg-chip").first.wait_for()
     script.say(code("final_answer('arrived')"))
@@ -78,16 +76,17 @@ def test_editing_a_step_makes_a_branch(page, script):
     script.say(code("n = 1"), code("n += 1"), code("final_answer(n)"), code("final_answer(n)"))
     send(page, "Count.")
     expect(page.locator(".sg-answer .words")).to_have_text("2")
-    page.get_by_role("button", name="Edit").nth(1).click()
+    page.get_by_role("button", name="Edit", exact=True).nth(1).click()
     page.get_by_label("Code").fill("n += 100")
-    page.get_by_role("button", name="Run as a new branch").dblclick()
+    page.get_by_role("button", name="Run as a new version").dblclick()
     expect(page.locator(".sg-answer .words")).to_have_text("101")
-    expect(page.locator("#conversations label")).to_have_text(["Count."])
+    expect(page.locator("#conversations a")).to_have_text(["Count."])
+    page.get_by_role("button", name="Previous version").click()
+    expect(page.locator(".sg-answer .words")).to_have_text("2")
 
 
 def test_steps_wait_for_approval(page, script):
     script.say(code("print('unwanted')"), code("x = 1"), code("final_answer(x)"))
-    page.get_by_role("tab", name="Settings").click()
     page.get_by_label("Ask before running").check()
     send(page, "Go.")
     steps = page.locator(".sg-step")
@@ -108,10 +107,8 @@ def test_a_second_tab_does_not_turn_approval_off(page, script):
     other = page.context.new_page()
     other.goto(page.url)
     expect(other.locator(".sg-answer")).to_be_visible()
-    page.get_by_role("tab", name="Settings").click()
-    with page.expect_response("**/queue/data*"):
+    with page.expect_response(f"**/{page.url.partition('c=')[2]}/settings"):
         page.get_by_label("Ask before running").check()
-    page.wait_for_timeout(1000)
     send(other, "Again.")
     expect(other.get_by_text("Run this code?")).to_be_visible()
 
@@ -123,7 +120,8 @@ def test_cells_variables_files_and_export(page, script):
     page.get_by_role("button", name="Run cell").click()
     for listing, says in (("#variables", "DataFrame · 2 × 1"), ("#files", "t.csv")):
         page.locator(listing).get_by_text(says).click()
-        expect(page.locator(f"{listing} td").last).to_have_text("8")
+        expect(page.locator("#viewer td").last).to_have_text("8")
+        page.keyboard.press("Escape")
     with page.expect_download() as download:
         page.get_by_role("link", name="Notebook").click()
     assert "df.to_csv" in json.loads(download.value.path().read_text())["cells"][-1]["source"]
@@ -136,14 +134,15 @@ def test_search_rename_and_delete(page, script, server):
         expect(page.locator("#welcome h1")).to_be_visible()
         send(page, text)
         expect(page.locator(".sg-answer")).to_be_visible()
-    listed, title = page.locator("#conversations label"), page.get_by_label("title")
-    expect(title).to_have_value("Pears")
-    title.fill("Fruit")
-    page.get_by_role("button", name="Rename").click()
+    listed, row = page.locator("#conversations a"), page.locator("#conversations li").first
+    expect(listed).to_have_text(["Pears", "Apples"])
+    row.get_by_role("button", name="Rename").click()
+    page.get_by_label("Title").fill("Fruit")
+    page.keyboard.press("Enter")
     expect(listed).to_have_text(["Fruit", "Apples"])
     folder = server.folder / "data" / "conversations" / page.url.split("c=")[1]
     page.once("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Delete").click()
+    row.get_by_role("button", name="Delete").click()
     expect(listed).to_have_text(["Apples"])
     assert not folder.exists()
     page.get_by_placeholder("Search").fill("REPLY 2")
@@ -182,7 +181,6 @@ def test_the_floor_shows_and_can_be_given_back(page, script):
 def test_a_visitors_key_is_used_and_neither_stored_nor_shown(page, script, server):
     with Scripted(Say(code("final_answer('theirs')"))) as theirs:
         page.get_by_role("tab", name="Settings").click()
-        page.get_by_text("Your own key").click()
         page.get_by_label("API key").fill("visitor-key-8910")
         page.get_by_label("Endpoint").fill(theirs.url)
         page.get_by_role("button", name="Use key").click()
@@ -202,8 +200,8 @@ def test_a_space_is_added_used_and_removed(page, script):
         page.get_by_role("button", name="Show endpoints").click()
         name = page.locator("#endpoints label").inner_text().split("(")[0].strip()
         page.get_by_role("button", name="Add to this chat").click()
-        added = page.get_by_role("checkbox", name="/single/")
-        expect(added).to_be_checked()
+        added = page.get_by_role("button", name=f"Remove {url}/single/")
+        expect(added).to_be_visible()
         script.say(code(f"final_answer({name}('hey'))"), code("final_answer('gone')"))
         send(page, "Shout.")
         expect(page.locator(".sg-answer")).to_contain_text("HEY")

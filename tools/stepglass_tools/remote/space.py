@@ -76,7 +76,7 @@ class Space(Loading):
             if space := hub.space_id(self.address):
                 self._url, excuse = hub.look_up(space, self.label, self._token)
             try:
-                with _explained(self.label):
+                with _explained(self.label, calling=False):
                     self._host = httpx.URL(self._url).raw_host.decode()
                     with self._connect(CookieJar()) as client:
                         return self._describe(client)
@@ -203,7 +203,7 @@ class Space(Loading):
 
 
 @contextmanager
-def _explained(label: str) -> Iterator[None]:
+def _explained(label: str, calling: bool = True) -> Iterator[None]:
     try:
         with explained(label):
             yield
@@ -211,6 +211,8 @@ def _explained(label: str) -> Iterator[None]:
         raise ToolError(
             f"{label} does not answer as a Gradio app does, or an argument has the wrong form "
             f"({inert_line(repr(error), 120)}). Check both, or try again in a minute."
+            if calling
+            else f"{label} does not answer as a Gradio app does. Check the address, or try again in a minute."
         ) from error
 
 

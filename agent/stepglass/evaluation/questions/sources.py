@@ -1,8 +1,9 @@
 """From a source's name to its questions, with every attachment at hand before a model is called."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -121,3 +122,21 @@ def metadata_in(place: Path, say: Callable[[str], object]) -> Path:
     if place.stat().st_size > MOST_MB * 2**20:
         raise Refused(f"{place.name} is over the limit of {MOST_MB} MB.")
     return place
+
+
+def questions_among(files: Sequence[Path]) -> Path:
+    """Which of these files holds the questions, whatever it is called. The others are attachments."""
+    tables = [path for path in files if path.suffix.lower() in SUFFIXES]
+    if not tables:
+        raise Refused("Add your questions as a CSV or JSON Lines file, with a column Question.")
+    if len(found := [path for path in tables if path.stem.lower() == "metadata"] or tables) == 1:
+        return found[0]
+    readable = []
+    for path in found:
+        with suppress(Refused):
+            read_metadata(metadata_in(path, str).read_bytes(), path.name, str)
+            readable.append(path)
+    if len(readable) != 1:
+        names = ", ".join(path.name for path in readable or found)[:300]
+        raise Refused(f"Exactly one of these must have a column Question, or be called metadata: {names}.")
+    return readable[0]

@@ -21,6 +21,7 @@ class Comparison:
     headline: str
     figures: list[Row]  # a name, then A and B
     questions: list[Row]  # under COLUMNS, the changes first
+    texts: list[str]  # of those questions
 
 
 def compare(a: EvaluationRecord, b: EvaluationRecord) -> Comparison:
@@ -28,15 +29,15 @@ def compare(a: EvaluationRecord, b: EvaluationRecord) -> Comparison:
     pairs = _paired(first, second)
     if not any(all(pair) for pair in pairs):
         raise Refused("These two runs have no question in common.")
-    rows = []
-    for pair in pairs:
+    rows, texts = [], []
+    for pair in sorted(pairs, key=lambda pair: CHANGES.index(_change(*pair))):
         question = [result.question for result in pair if result][-1]
         rows.append([question.task_id, _change(*pair), *map(_cell, pair), brief(question.truth)])
-    rows.sort(key=lambda row: CHANGES.index(row[1]))
+        texts.append(question.text)
     counts = ", ".join(f"{change}: {count}" for change, count in Counter(row[1] for row in rows).items())
     left, right = figures(a, first), figures(b, second)
     both = [[name, left.get(name, ""), right.get(name, "")] for name in left | right]
-    return Comparison(f"From A to B, {counts}.", [["Run", title(a), title(b)], *both], rows)
+    return Comparison(f"From A to B, {counts}.", [["Run", title(a), title(b)], *both], rows, texts)
 
 
 def _paired(

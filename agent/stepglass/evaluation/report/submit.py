@@ -53,6 +53,17 @@ def send(record: EvaluationRecord, what: Submission, course_url: str) -> str:
     # The verdict matters more than its copy.
     with suppress(OSError), (record.folder / "submissions.jsonl").open("a", encoding="utf-8") as file:
         file.write(json_lines([{"sent": payload, "reply": reply}]))
+    return _verdict(reply)
+
+
+def last_verdict(record: EvaluationRecord) -> str:
+    with suppress(OSError, ValueError, LookupError):
+        lines = (record.folder / "submissions.jsonl").read_text("utf-8").splitlines()
+        return _verdict(json.loads(lines[-1])["reply"])
+    return ""
+
+
+def _verdict(reply: dict[str, Any]) -> str:
     if "score" not in reply:
         return f"The course answered: {brief(json.dumps(reply), 500)}"
     counts = f"{reply.get('correct_count', '?')} right of {reply.get('total_attempted', '?')} attempted"

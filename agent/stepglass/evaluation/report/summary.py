@@ -68,6 +68,10 @@ def _group(name: str, results: Sequence[QuestionResult]) -> Group:
     return Group(name, len(results), sum(r.answer is not None for r in results), len(marks), sum(marks))
 
 
+def score(results: Sequence[QuestionResult]) -> str:
+    return _group("", results).score
+
+
 def figures(record: EvaluationRecord, results: Sequence[QuestionResult]) -> dict[str, str]:
     whole, effort = _group("", results), summed(record.attempts())
     found = {"Score": "not scored: the truth is unknown"}

@@ -14,6 +14,7 @@ class TimelineView {
   clear() {
     this.root.replaceChildren();
     this.slots = new Map([["", this.root]]);
+    this.unplaced = []; // patches for slots that come with earlier steps
   }
 
   apply(patches) {
@@ -22,13 +23,30 @@ class TimelineView {
     for (const [operation, slot, argument] of patches) {
       const node = this.slots.get(slot);
       if (operation === "fact") this.onFact(slot, argument);
-      else if (node) {
+      else if (!node) this.unplaced.push([operation, slot, argument]);
+      else {
         const log = live && node.parentElement?.matches(".sg-log") && node.parentElement;
         if (log && !logs.has(log)) logs.set(log, log.scrollHeight - log.scrollTop - log.clientHeight < 8);
         this[operation](node, argument, slot);
       }
     }
     for (const [log, atEnd] of logs) if (atEnd) log.scrollTop = log.scrollHeight;
+  }
+
+  // Draws what came before everything that is here.
+  prepend(patches) {
+    const [holder, later] = [document.createElement("div"), this.unplaced];
+    this.unplaced = [];
+    this.slots.set("", holder);
+    this.apply(patches);
+    this.slots.set("", this.root);
+    this.apply(later);
+    for (const node of holder.children) node.classList.add("earlier");
+    this.root.prepend(...holder.children);
+  }
+
+  remove(node) {
+    node.remove();
   }
 
   add(node, html) {
@@ -74,8 +92,8 @@ class TimelineView {
     draw();
   }
 
-  end(card, { failed, line }, slot) {
-    card.classList.replace("running", failed ? "failed" : "finished");
+  end(card, { state, line }, slot) {
+    card.classList.replace("running", state);
     if (line) this.slots.get(`${slot}.source`).querySelectorAll(".line")[line - 1]?.classList.add("failing");
     this.status(this.slots.get(`${slot}.status`), [""]);
   }

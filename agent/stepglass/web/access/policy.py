@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access, Guest
-from stepglass.core.store import DAY, ConversationRecord, writing_for
+from stepglass.core.store import DAY, LISTED, ConversationRecord, writing_for
 from stepglass.models.choose import is_embedded
 from stepglass.runtime.app import App
 from stepglass.runtime.conversation import Conversation
@@ -31,13 +31,17 @@ class AccessPolicy:
         self._keys: TTLCache[str, dict[str, Access]] = TTLCache(10_000, DAY)
         self._lock = threading.Lock()
 
-    def records(self, visitor: Visitor, search: str = "") -> list[ConversationRecord]:
-        return self.app.store.records(None if visitor.has_key else visitor.owners, search)
+    def records(self, visitor: Visitor, search: str = "", most: int = LISTED) -> list[ConversationRecord]:
+        return self.app.store.records(None if visitor.has_key else visitor.owners, search, most)
 
     def record(self, visitor: Visitor, id: str) -> ConversationRecord:
         record = self.app.store.record(id) if id.isalnum() else None
-        if not record or not (visitor.has_key or record.owner in visitor.owners):
-            raise Refused("That conversation is not here, or it belongs to someone else.")
+        if not record:
+            raise Refused("That conversation is not here. It may have been deleted.")
+        if not (visitor.has_key or record.owner in visitor.owners):
+            raise Refused(
+                "That conversation is private, and belongs to someone else. They can share it with you."
+            )
         return record
 
     def open(self, visitor: Visitor, id: str) -> Conversation:
@@ -51,12 +55,15 @@ class AccessPolicy:
         with self._lock:
             self._keys.pop(visitor.owner, None)
 
+    def own_key(self, visitor: Visitor, model: str) -> Access:
+        with self._lock:
+            return self._keys.get(visitor.name, {}).get(provider(model), Access())
+
     def access(self, visitor: Visitor, model: str) -> Access:
         if self.app.model_policy.given:  # no key of the visitor's can pay for it
             return Access(hub_token=visitor.hub_token)
         model = model or self.app.model_policy.default
-        with self._lock:
-            access = self._keys.get(visitor.name, {}).get(provider(model), Access())
+        access = self.own_key(visitor, model)
         if not access.own and provider(model) == "huggingface":
             access = Access(api_key=visitor.hub_token)
         return replace(Access() if is_embedded(model) else access, hub_token=visitor.hub_token)

@@ -15,6 +15,10 @@ def too_large(room: float) -> str:
     return f"That is more than the {max(room, 0) / 2**20:,.0f} MB that there is room for."
 
 
+class UploadGone(Refused):
+    pass
+
+
 class Uploads:
     def __init__(self) -> None:
         # Equal files share a path, so one path may have several uploaders.
@@ -59,13 +63,17 @@ class Uploads:
         return total
 
     @contextmanager
-    def taking(self, names: Iterable[str], visitor: Visitor) -> Iterator[list[Path]]:
-        """The files leave the cache if the block succeeds. If it fails, the message can be sent again."""
-        paths = [Path(name).resolve() for name in names]
+    def taking(self, names: Iterable[str], visitor: Visitor, only_own: bool = False) -> Iterator[list[Path]]:
+        """The files leave the cache if the block succeeds. If it fails, the message can be sent again.
+
+        `only_own` is for names that Gradio has not checked, and that could be any file of the server's.
+        """
+        paths = [Path(name.replace("\0", "")).resolve() for name in names]
         for path in paths:
-            uploaders = self._uploaders.get(path)
-            if not path.is_file() or (uploaders and all(one.browser != visitor.browser for one in uploaders)):
-                raise Refused(f"{path.name} is no longer here. Attach it again.")
+            uploaders = self._uploaders.get(path, [])
+            is_own = any(one.browser == visitor.browser for one in uploaders)
+            if (not is_own and (uploaders or only_own)) or not path.is_file():
+                raise UploadGone(f"{path.name} is no longer here. Attach it again.")
         yield paths
         with self._lock:
             for path in paths:

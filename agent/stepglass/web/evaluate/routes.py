@@ -7,10 +7,8 @@ from fastapi.responses import Response
 
 from stepglass.core.errors import Refused
 from stepglass.web.evaluate.runs import Evaluations
-from stepglass.web.http.routes import INERT
+from stepglass.web.http.downloads import INERT, STANDALONE
 
-# The report has an origin of its own, and its own policy lets it reach no network.
-REPORT = "sandbox allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox"
 Name = Literal["report.html", "results.jsonl", "gaia-submission.jsonl"]
 
 
@@ -28,7 +26,7 @@ def evaluation_routes(evaluations: Evaluations) -> APIRouter:
             raise HTTPException(404, str(refusal)) from None
         if name == "report.html":
             page = report(record).encode(errors="replace")
-            return Response(page, media_type="text/html", headers=INERT | {"content-security-policy": REPORT})
+            return Response(page, media_type="text/html", headers=STANDALONE)
         text = record.rows() if name == "results.jsonl" else gaia_file(record)
         headers = INERT | {"content-disposition": "attachment"}
         return Response(text, media_type="application/octet-stream", headers=headers)

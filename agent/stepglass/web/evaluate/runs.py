@@ -40,6 +40,7 @@ class SavedOrder(Frozen):
     options: Options
     label: str
     notes: tuple[str, ...] = ()
+    questions: str = ""  # the file of them, among those that were given
 
 
 class Evaluations:
@@ -70,7 +71,19 @@ class Evaluations:
     def record(self, folder: Path) -> "EvaluationRecord":
         from stepglass.evaluation.record import EvaluationRecord
 
-        return run.record if (run := self.running.get(folder)) else EvaluationRecord.load(folder)
+        if run := self.running.get(folder):
+            return run.record
+        record = EvaluationRecord.load(folder)
+        record.show_as_cut_off()
+        return record
+
+    def label(self, folder: Path) -> str:
+        from stepglass.evaluation.report.summary import score
+
+        with suppress(Refused):
+            state = "running" if folder in self.running else score(self.record(folder).results())
+            return f"{self.order(folder).label} · {state}"
+        return self.order(folder).label
 
     def start(self, visitor: Visitor, plan: Plan, options: Options, files: Sequence[Path]) -> str:
         if plan.source not in (*NAMED_SOURCES, OWN):
@@ -80,8 +93,16 @@ class Evaluations:
             raise Refused(f"You have {VISITOR_RUNS} runs here. Delete one first.")
         folder = self._home(visitor.owner) / f"{time.time_ns():x}{secrets.token_hex(4)}"
         model = options.model or self.policy.app.model_policy.default
-        label = f"{time.strftime('%d %b %H:%M:%S')} · {plan.source} · {model.rpartition('/')[2]}"
-        order = SavedOrder(plan=plan, options=options.model_copy(update={"approve": False}), label=label)
+        questions = self._questions_among(visitor, files) if plan.source == OWN else ""
+        traits = [
+            time.strftime("%d %b %H:%M:%S"),
+            questions or plan.kind,
+            plan.level and f"level {plan.level}",
+            model.rpartition("/")[2],
+            Path(options.team or self.policy.app.settings.team).stem,
+        ]
+        label, options = " · ".join(filter(None, traits)), options.model_copy(update={"approve": False})
+        order = SavedOrder(plan=plan, options=options, label=label, questions=questions)
         try:
             self._launch(visitor, folder, order, files)
         except Refused:
@@ -89,19 +110,44 @@ class Evaluations:
             raise
         return folder.name
 
-    def resume(self, visitor: Visitor, id: str, wanted: Plan, files: Sequence[Path]) -> None:
-        """With the run's own questions, model and team, and with the limits that are wanted now."""
+    def _questions_among(self, visitor: Visitor, files: Sequence[Path]) -> str:
+        from stepglass.evaluation.questions.sources import questions_among
+
+        # Parquet would be parsed by native code in the server itself.
+        readable = [
+            path for path in files if path.suffix.lower() != ".parquet" or not self._is_guest(visitor)
+        ]
+        return questions_among(readable).name
+
+    def again(self, visitor: Visitor, id: str, options: Options) -> str:
+        """A new run of the same questions, with the same limits."""
         folder = self.folder(visitor, id)
+        return self.start(visitor, self.order(folder).plan, options, sorted(folder.glob("given/*")))
+
+    def resume(self, visitor: Visitor, id: str, wanted: Plan, files: Sequence[Path]) -> None:
+        """With the run's own questions, model and team, and the wanted limits. Files are only ever added."""
+        folder = self.idle(visitor, id)
         order = self.order(folder)
+        if wanted.repeat < order.plan.repeat:
+            raise Refused(f"This run has {order.plan.repeat} repeats, and they cannot become fewer.")
+        attachments = {Path(one.file_name).name.lower() for one in self.record(folder).manifest.questions}
+        lacking = attachments - {path.name.lower() for path in folder.glob("given/*")}
+        if others := [path.name for path in files if path.name.lower() not in lacking]:
+            raise Refused(f"This run does not lack {others[0]}. For other questions, start a new run.")
         plan = replace(
             order.plan,
             skip_missing=True,
-            repeat=max(wanted.repeat, order.plan.repeat),
+            repeat=wanted.repeat,
             time_limit=wanted.time_limit,
-            max_cost=wanted.max_cost or order.plan.max_cost,
-            max_tokens=wanted.max_tokens or order.plan.max_tokens,
+            max_cost=wanted.max_cost,
+            max_tokens=wanted.max_tokens,
         )
-        self._launch(visitor, folder, order.model_copy(update={"plan": plan}), files)
+        try:
+            self._launch(visitor, folder, order.model_copy(update={"plan": plan}), files)
+        except Refused:
+            for path in files:
+                (folder / "given" / path.name).unlink(missing_ok=True)
+            raise
 
     def idle(self, visitor: Visitor, id: str | None) -> Path:
         if (folder := self.folder(visitor, id)) in self.running:
@@ -158,7 +204,11 @@ class Evaluations:
 
         with self._claiming(visitor), explaining_files():
             given = self._keep(visitor, files, folder / "given")
-            plan = replace(order.plan, source=str(given)) if order.plan.source == OWN else order.plan
+            plan = (
+                replace(order.plan, source=str(given / order.questions))
+                if order.plan.source == OWN
+                else order.plan
+            )
             run = EvaluationRunner(app, folder, replace(plan, files=given), requester, notes.append)
             save()
             self.running[folder] = run
@@ -184,9 +234,6 @@ class Evaluations:
             kept = [path for folder in self.folders(visitor) for path in folder.rglob("*")]
             if sum(path.stat().st_size for path in [*kept, *files]) > most * 2**20:
                 raise Refused(f"Your runs would take over {most:,} MB. Delete one first.")
-            # It would be parsed by native code in the server itself.
-            if any(path.name.lower() == "metadata.parquet" for path in files):
-                raise Refused("On this public app, give the questions as metadata.jsonl or metadata.csv.")
         given.mkdir(parents=True, exist_ok=True)
         for path in files:
             shutil.copyfile(path, given / path.name)

@@ -5,103 +5,87 @@ from typing import Any
 import gradio as gr
 
 from stepglass.core.errors import Refused
-from stepglass.evaluation.plan import MOST_REPEATS, USUAL_DOLLARS, USUAL_SECONDS, Plan
+from stepglass.core.options import Options
+from stepglass.evaluation.plan import Plan
+from stepglass.web.evaluate.controls import NewRun, OpenRun, limits_of, plan_of, with_limits
 from stepglass.web.evaluate.runs import OWN, Evaluations
 from stepglass.web.http.api import refusing, visitor_of
-from stepglass.web.page.choices import Choices
-from stepglass.web.page.event_options import PRIVATE, bare_html
+from stepglass.web.http.choices import Choices, models
 
-SOURCES = [
-    ("The practice set", "practice"),
-    ("Agents Course, Unit 4", "course"),
-    ("GAIA, validation", "gaia"),
-    ("GAIA, test", "gaia test"),
-    ("Your own, from the files below", OWN),
-]
-LEVELS = [("All", ""), "1", "2", "3"]
+PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
+# By default Gradio drops an event while the last is under way.
+LATEST: dict[str, Any] = PRIVATE | {"trigger_mode": "always_last"}
 CONFIRM = "(id) => id && confirm('Delete this run and its conversations?') ? id : null"
+OR_THE_CHATS = "(model) => model || document.querySelector('#choices [name=model]')?.value"
 
 
 class Evaluate:
-    def __init__(self, evaluations: Evaluations, choices: Choices) -> None:
-        self._runs, self._choices = evaluations, choices
+    def __init__(self, evaluations: Evaluations) -> None:
+        self._runs = evaluations
         with gr.Tab("Evaluate", elem_id="evaluate") as tab:
-            self._layout()
-        start, resume = [*self._form, *choices.inputs], [self._run, *self._form]
-        waiting: dict[str, Any] = PRIVATE | {"show_progress": "minimal", "show_progress_on": self._panel}
+            new, old, timer = NewRun(evaluations.policy.app), OpenRun(), gr.Timer(1, active=False)
+        waiting: dict[str, Any] = PRIVATE | {"show_progress": "full", "show_progress_on": old.panel}
+        agents = [new.model, new.team]
+        form = [new.source, new.level, new.skip, new.files, *agents, *new.limits]
         changes = [
-            self._start.click(self._started, start, [self._run, self._files], **waiting),
-            self._resume.click(self._resumed, resume, self._files, **waiting),
-            self._delete.click(self._deleted, self._run, js=CONFIRM, **PRIVATE),
+            new.start.click(self._started, form, [old.run, new.files], **waiting),
+            old.again.click(self._repeated, [old.run, *agents], old.run, **waiting),
+            old.resume.click(
+                self._resumed, [old.run, old.limited, old.files, *old.limits], old.files, **waiting
+            ),
+            old.delete.click(self._deleted, old.run, js=CONFIRM, **waiting),
         ]
-        self._stop.click(self._stopped, self._run, **PRIVATE)
-        picked = [self._run, self._other]
-        live = [self._panel, self._timer, self._stop, self._resume, self._delete, self._course]
-        opened = self._opened, picked, [*picked, self._username, self._review, self._send, *live]
-        gr.on([self._run.input, self._other.input, tab.select], *opened, **PRIVATE)
+        old.stop.click(self._stopped, old.run, **waiting)
+        tab.select(self._offered, new.model, new.model, js=OR_THE_CHATS, **PRIVATE)
+        new.source.input(_opened_for_files, new.source, new.more, **PRIVATE)
+        picked = [old.run, old.other]
+        live = [old.panel, timer, old.stop, old.resume, old.again, old.delete, old.more, old.course]
+        filled = [*picked, old.username, old.review, old.send, old.limited, *old.limits, *live]
+        gr.on([old.run.input, old.other.input, tab.select], self._opened, picked, filled, **LATEST)
         for change in changes:
-            change.success(*opened, **PRIVATE)
-        self._timer.tick(self._shown, picked, live, **PRIVATE)
-        reviewed = gr.State()
-        who = [self._run, self._username, self._space]
-        self._check.click(self._checked, who, [reviewed, self._review, self._send], **PRIVATE)
-        self._send.click(self._sent, [reviewed, *who], [reviewed, self._review, self._send], **PRIVATE)
+            change.success(self._opened, picked, filled, **LATEST)
+        timer.tick(self._ticked, picked, [old.run, *live], **PRIVATE)
+        reviewed, who = gr.State(), [old.run, old.username, old.space]
+        old.check.click(self._checked, who, [reviewed, old.review, old.send], **waiting)
+        sent = old.send.click(self._sent, [reviewed, *who], [reviewed, old.review, old.send], **waiting)
+        sent.success(self._shown, picked, live, **PRIVATE)
 
-    def _layout(self) -> None:
-        with gr.Row():
-            about = "They go to the model and team under Settings in the workbench."
-            source = gr.Dropdown(SOURCES, label="Questions", info=about, filterable=False, scale=3)
-            level = gr.Dropdown(LEVELS, label="Level", info="Which to ask.", filterable=False, min_width=110)  # type: ignore[arg-type]
-            repeat = gr.Number(1, label="Repeats", info="The majority wins.", precision=0, min_width=110)
-        with gr.Accordion("Limits and files", open=False):
-            with gr.Row():
-                seconds = gr.Number(USUAL_SECONDS, label="Seconds for a question")
-                # Text, since an empty Number shows 0.
-                dollars = gr.Textbox(label="Dollars for the run", placeholder=str(USUAL_DOLLARS), max_lines=1)
-                tokens = gr.Textbox(label="Tokens for the run", placeholder="No limit", max_lines=1)
-            self._files = gr.File(
-                label="Your metadata.jsonl or .csv with its attachments, or those that the course lacks",
-                file_count="multiple",
-                height=150,
-            )
-            skip = gr.Checkbox(label="Leave questions whose attachment is missing for later")
-        self._form = [source, level, repeat, seconds, dollars, tokens, skip, self._files]
-        with gr.Row():
-            self._start = gr.Button("Start a run", variant="primary", size="md")
-            self._stop = gr.Button("Halt the run", variant="stop", size="md", visible=False)
-            self._resume = gr.Button("Resume", size="md", visible=False)
-            self._delete = gr.Button("Delete the run", size="md", visible=False)
-        with gr.Row():
-            # Any value passes, since Gradio forgets a visitor's choices when the server restarts.
-            self._run = gr.Dropdown(label="Your runs", allow_custom_value=True)
-            self._other = gr.Dropdown(label="Compare with", allow_custom_value=True)
-        with gr.Accordion("Submit to the course", open=False, visible=False) as self._course:
-            with gr.Row():
-                self._username = gr.Textbox(label="Hugging Face username", max_lines=1)
-                self._space = gr.Textbox(
-                    label="The Space with your code", placeholder="OWNER/NAME", max_lines=1
-                )
-            self._check = gr.Button("Review the answers", size="md")
-            self._review = bare_html("submission")
-            self._send = gr.Button("Send these to the public leaderboard", variant="primary", visible=False)
-        self._panel = bare_html("evaluation")
-        self._timer = gr.Timer(1, active=False)
+    def _offered(self, request: gr.Request, model: str | None) -> Any:
+        offered = models(self._runs.policy.app, visitor_of(request))
+        return gr.update(choices=offered, value=model or offered[0])
+
+    def _options(self, request: gr.Request, model: str | None, team: str) -> Options:
+        chosen = Choices(model=(model or "")[:200], team=team)
+        return chosen.for_new_chat(self._runs.policy.app, visitor_of(request))
 
     @refusing
-    def _started(self, request: gr.Request, *given: Any) -> tuple[str, None]:
-        visitor, (*form, names), chosen = (
-            visitor_of(request),
-            given[: len(self._form)],
-            given[len(self._form) :],
-        )
+    def _started(
+        self,
+        request: gr.Request,
+        source: str,
+        level: str,
+        skip: bool,
+        names: list[str] | None,
+        model: str | None,
+        team: str,
+        *limits: Any,
+    ) -> tuple[str, None]:
+        visitor, plan = visitor_of(request), with_limits(plan_of(source, level, skip), *limits)
         with self._runs.policy.uploads.taking(names or [], visitor) as files:
-            return self._runs.start(visitor, _plan(*form), self._choices.options(*chosen), files), None
+            return self._runs.start(visitor, plan, self._options(request, model, team), files), None
 
     @refusing
-    def _resumed(self, request: gr.Request, id: str, *given: Any) -> None:
-        visitor, (*form, names) = visitor_of(request), given
+    def _repeated(self, request: gr.Request, id: str, model: str | None, team: str) -> str:
+        return self._runs.again(visitor_of(request), id, self._options(request, model, team))
+
+    @refusing
+    def _resumed(
+        self, request: gr.Request, id: str, limited: str, names: list[str] | None, *limits: Any
+    ) -> None:
+        visitor = visitor_of(request)
+        plan = self._runs.order(self._runs.folder(visitor, id)).plan
         with self._runs.policy.uploads.taking(names or [], visitor) as files:
-            self._runs.resume(visitor, id, _plan(*form), files)
+            self._runs.resume(visitor, id, with_limits(plan, *limits) if limited == id else plan, files)
 
     @refusing
     def _stopped(self, request: gr.Request, id: str) -> None:
@@ -113,10 +97,12 @@ class Evaluate:
         if id:
             self._runs.delete(visitor_of(request), id)
 
+    def _labels(self, request: gr.Request) -> dict[str, str]:
+        return {folder.name: self._runs.label(folder) for folder in self._runs.folders(visitor_of(request))}
+
     @refusing
     def _opened(self, request: gr.Request, id: str | None, other: str | None) -> list[Any]:
-        visitor = visitor_of(request)
-        labels = {folder.name: self._runs.order(folder).label for folder in self._runs.folders(visitor)}
+        visitor, labels = visitor_of(request), self._labels(request)
         id = id if id in labels else next(iter(labels), None)
         other = other if other in labels and other != id else ""
         runs = [(label, key) for key, label in labels.items()]
@@ -127,8 +113,18 @@ class Evaluate:
             visitor.username or gr.skip(),
             "",
             gr.update(visible=False),
+            id,
+            *limits_of(self._runs.order(self._runs.folder(visitor, id)).plan if id else Plan("")),
             *self._shown(request, id, other),
         ]
+
+    @refusing
+    def _ticked(self, request: gr.Request, id: str | None, other: str | None) -> list[Any]:
+        """A run's label gains its score when it ends."""
+        shown = self._shown(request, id, other)
+        if not id or self._runs.folder(visitor_of(request), id) in self._runs.running:
+            return [gr.skip(), *shown]
+        return [gr.update(choices=[(label, key) for key, label in self._labels(request).items()]), *shown]
 
     @refusing
     def _shown(self, request: gr.Request, id: str | None, other: str | None) -> list[Any]:
@@ -143,7 +139,9 @@ class Evaluate:
             going, of_course = folder in self._runs.running, self._runs.order(folder).plan.source == "course"
             html = of_run(self._runs, folder, against)
         idle = bool(id) and not going
-        shown = (gr.update(visible=visible) for visible in (going, idle, idle, idle and of_course))
+        shown = (
+            gr.update(visible=visible) for visible in (going, idle, idle, idle, idle, idle and of_course)
+        )
         return [html, gr.update(active=going), *shown]
 
     def _submission(self, request: gr.Request, id: str, username: str, space: str) -> tuple[Any, Any]:
@@ -171,25 +169,5 @@ class Evaluate:
         return [None, of_verdict(verdict), gr.update(visible=False)]
 
 
-def _plan(source: str, level: str, repeat: Any, seconds: Any, dollars: str, tokens: str, skip: bool) -> Plan:
-    return Plan(
-        source="gaia" if source == "gaia test" else source,
-        split="test" if source == "gaia test" else "validation",
-        level=level or "",
-        skip_missing=skip,
-        repeat=int(_number("Repeats", repeat, MOST_REPEATS) or 1),
-        time_limit=_number("Seconds", seconds, 1e6) or USUAL_SECONDS,
-        max_cost=_number("Dollars", dollars),
-        max_tokens=int(_number("Tokens", tokens) or 0) or None,
-    )
-
-
-def _number(name: str, typed: Any, most: float = 1e12) -> float | None:
-    if typed is None or not (text := str(typed).strip().removeprefix("$")):
-        return None
-    try:
-        if 0 < (number := float(text)) <= most:
-            return number
-    except ValueError:
-        pass
-    raise Refused(f"{name} must be a plain number above 0 and at most {most:,.0f}, not {text[:30]}.")
+def _opened_for_files(source: str) -> Any:
+    return gr.update(open=True) if source == OWN else gr.skip()

@@ -7,7 +7,7 @@ from pathlib import Path
 from stepglass.core.errors import Refused
 from stepglass.evaluation.record import EvaluationRecord
 from stepglass.evaluation.report import compare, summary
-from stepglass.evaluation.report.submit import Submission
+from stepglass.evaluation.report.submit import Submission, last_verdict
 from stepglass.evaluation.results import QuestionResult
 from stepglass.web.evaluate.runs import Evaluations
 
@@ -23,7 +23,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]], style: str) ->
     """The cells are HTML already."""
     head = "".join(f"<th>{name}</th>" for name in columns)
     body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return f'<div class="{style}"><table>{head and f"<tr>{head}</tr>"}{body}</table></div>'
+    return f'<div class="{style}" tabindex="0"><table>{head and f"<tr>{head}</tr>"}{body}</table></div>'
 
 
 def _texts(rows: Iterable[Sequence[str]]) -> list[list[str]]:
@@ -65,6 +65,8 @@ def of_run(evaluations: Evaluations, folder: Path, other: Path | None) -> str:
         body += _table(columns, map(_row, results[:MOST_ROWS]), "questions")
     more = _notes([f"The first {MOST_ROWS} questions are shown."]) if len(results) > MOST_ROWS else ""
     heading = f'<div class="state" role="status">{bar}{escape(state)}</div>'
+    if verdict := last_verdict(record):
+        heading += f'<div class="sg-answer">{escape(verdict)}</div>'
     return f'<div class="sg">{heading}{_notes(notes)}<div class="sg-items">{links}</div>{body}{more}</div>'
 
 
@@ -73,10 +75,16 @@ def _comparison(a: EvaluationRecord, b: EvaluationRecord) -> str:
         comparison = compare.compare(a, b)
     except Refused as refusal:
         return _notes([str(refusal)])
+    rows = (
+        [f"{escape(summary.brief(text, 90))}<small>{escape(id)}</small>", *map(escape, rest)]
+        for text, (id, *rest) in zip(comparison.texts[:MOST_ROWS], comparison.questions, strict=False)
+    )
+    more = [f"The first {MOST_ROWS} questions are shown."] if len(comparison.questions) > MOST_ROWS else []
     return (
         f'<div class="state">{escape(comparison.headline)}</div>'
-        + _table(["", "A: the other run", "B: this run"], _texts(comparison.figures), "figures")
-        + _table(compare.COLUMNS, _texts(comparison.questions[:MOST_ROWS]), "questions")
+        + _table(["Figure", "A: the other run", "B: this run"], _texts(comparison.figures), "figures")
+        + _table(["Question", *compare.COLUMNS[1:]], rows, "questions")
+        + _notes(more)
     )
 
 

@@ -1,7 +1,6 @@
 """What the page says of the model, the team and the sandbox in force."""
 
 from html import escape
-from pathlib import Path
 
 from stepglass.core.options import Options
 from stepglass.models.choose import is_embedded, offered, problem
@@ -19,19 +18,14 @@ NO_COOKIE = (
 
 def header(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
     app = policy.app
-    model, team = (
-        app.model_policy.given or options.model or app.model_policy.default,
-        app.registry.team(options.team),
-    )
+    model = app.model_policy.given or options.model or app.model_policy.default
     paid = " · your key" if policy.access(visitor, model).own else ""
     if not paid and model not in app.model_policy.listed:
         paid = " · needs your key"
-    mode, team_name = app.sandboxes.mode, Path(options.team or app.settings.team).stem
-    reason = escape(app.sandboxes.reason)
-    team_chip = f'<span class="sg-chip">Team: {escape(team_name)}</span>' if len(team.agents) > 1 else ""
+    mode, reason = app.sandboxes.mode, escape(app.sandboxes.reason)
     return (
-        f'<span class="sg-chip model" title="{escape(model)}" data-root="{escape(team.root)}">'
-        f"{escape(model.rpartition('/')[2] if is_embedded(model) else model)}{paid}</span>{team_chip}"
+        f'<span class="sg-chip model" title="{escape(model)}">'
+        f"{escape(model.rpartition('/')[2] if is_embedded(model) else model)}{paid}</span>"
         f'<span class="sg-chip {mode}" title="{reason}">Sandbox: {SANDBOXES[mode]}</span>'
     )
 
@@ -61,7 +55,7 @@ def _model_note(policy: AccessPolicy, visitor: Visitor, model: str) -> str:
     note = f"The embedded model <b>{escape(model.removeprefix('local/'))}</b> is in use. "
     if not policy.app.settings.model:
         note += "It is small and English-only. "
-    note += "For a stronger one, choose a model and enter a key under Settings in the workbench"
+    note += "For a stronger one, choose a model below and enter a key under Settings"
     if not visitor.is_host:
         return note + "."
     at_hand = (id for id in offered() if id in model_policy.listed)

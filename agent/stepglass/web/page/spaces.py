@@ -1,104 +1,89 @@
 """The workbench's Spaces: paste an address, see its endpoints, choose some, remove them again."""
 
+import re
 from contextlib import closing
-from typing import Any
+from typing import Annotated, Any
 
-import gradio as gr
+from fastapi import APIRouter, Depends, Request
+from pydantic import Field, StringConstraints
 
 from stepglass.core.errors import Refused
 from stepglass.core.options import AddedSpace, Options
 from stepglass.runtime.conversation import Conversation
 from stepglass.web.access.policy import AccessPolicy
-from stepglass.web.access.visitor import Visitor
-from stepglass.web.http.api import refusing, visitor_of
-from stepglass.web.page.choices import Choices
-from stepglass.web.page.event_options import PRIVATE
-from stepglass_tools.base.function import Function
+from stepglass.web.http.choices import InChat
+from stepglass.web.http.lanes import Lane, in_lane
+from stepglass.web.http.routing import owned_by_caller, page_router
 from stepglass_tools.remote.space import Space, name_for
 
 LOADING_SECONDS = 30
 MOST_SPACES = 10
 
 
-class Spaces:
-    def __init__(self, policy: AccessPolicy, current: gr.Textbox, choices: Choices) -> None:
-        self._policy, self._choices = policy, choices
-        address = gr.Textbox(label="Space", placeholder="owner/name, or a Gradio app's URL", max_lines=1)
-        look = gr.Button("Show endpoints", size="sm")
-        with gr.Column(visible=False) as found:
-            name = gr.Textbox(visible=False)
-            endpoints = gr.CheckboxGroup(label="Endpoints", elem_id="endpoints")
-            add = gr.Button("Add to this chat", size="sm", variant="primary")
-        self.added = gr.CheckboxGroup(
-            label="Added to this chat", info="Untick one to remove it.", visible=False
-        )
-        gr.on(
-            [look.click, address.submit], self._look, [current, address], [found, name, endpoints], **PRIVATE
-        )
-        self.start = add.click(
-            self._add,
-            [current, address, name, endpoints, *choices.inputs],
-            [current, self.added, found],
-            **PRIVATE,
-        )
-        self.added.input(self._keep, [current, self.added], self.added, preprocess=False, **PRIVATE)
+class SpaceAddress(InChat):
+    address: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 
-    def restored(self, options: Options | None) -> Any:
-        spaces = options.spaces if options else ()
-        labels = [(f"{space.address}: {', '.join(space.functions)}", space.name) for space in spaces]
-        return gr.update(choices=labels, value=[space.name for space in spaces], visible=bool(spaces))
 
-    def _functions(self, visitor: Visitor, name: str, address: str) -> dict[str, Function]:
-        hosts = self._policy.app.settings.allow_hosts
+class ChosenSpace(SpaceAddress):
+    name: str  # under which its endpoints were listed
+    functions: tuple[str, ...] = Field(max_length=1000)
+
+
+def spaces_routes(policy: AccessPolicy) -> APIRouter:
+    router, lane, app = page_router(), Lane(), policy.app
+    Owned = Annotated[Conversation, Depends(owned_by_caller(policy))]
+
+    def free_name(address: str, options: Options) -> str:
+        others = (space.name for space in options.spaces if space.address != address)
+        name, taken = name_for(address), {*app.registry.tools, *app.registry.spaces, *others}
+        while name in taken:
+            name += "2"
+        return name
+
+    def keep(conversation: Conversation, spaces: list[AddedSpace]) -> None:
+        conversation.configure(conversation.options.model_copy(update={"spaces": tuple(spaces)}))
+
+    @router.post("/spaces/look")
+    @in_lane(lane)
+    def look(request: Request, wanted: SpaceAddress) -> dict[str, Any]:
+        visitor, address = request.scope["visitor"], wanted.address
+        if not address:
+            raise Refused("Paste a Space's name or address first.")
+        name, hosts = free_name(address, wanted.options(policy, visitor)), app.settings.allow_hosts
         with closing(
             Space(name, address, trusted=False, token=visitor.hub_token, allow_hosts=hosts)
         ) as space:
             if not space.wait(LOADING_SECONDS):
                 raise Refused(
-                    "That Space did not answer in time. It may be waking up; try again in a minute."
+                    f"{address} did not answer in time. It may be waking up; try again in a minute."
                 )
             if space.error:
-                raise Refused(space.error)
-            return dict(space.functions)
+                # A tool's error names the function and quotes the system; a person knows the address.
+                named = re.sub(rf"{space.label}(?: \(\S+\))?", lambda _: address, space.error)
+                raise Refused(re.sub(r"\[Errno -?\d+\] ", "", named))
+            functions = {key: f"{one.name}{one.signature}" for key, one in space.functions.items()}
+        return {"address": address, "name": name, "functions": functions}
 
-    @refusing
-    def _look(self, request: gr.Request, id: str, address: str) -> tuple[Any, ...]:
-        visitor, address, registry = visitor_of(request), (address or "").strip(), self._policy.app.registry
-        if not address:
-            raise Refused("Paste a Space's name or address first.")
-        added = self._policy.record(visitor, id).options.spaces if id else ()
-        taken = {
-            *registry.tools,
-            *registry.spaces,
-            *(space.name for space in added if space.address != address),
-        }
-        name = name_for(address)
-        while name in taken:
-            name += "2"
-        functions = self._functions(visitor, name, address)
-        labels = [(f"{function.name}{function.signature}", key) for key, function in functions.items()]
-        return gr.update(visible=True), name, gr.update(choices=labels, value=list(functions))
-
-    @refusing
-    def _add(
-        self, request: gr.Request, id: str, address: str, name: str, functions: list[str], *chosen: Any
-    ) -> tuple[Any, ...]:
-        if not functions or not name.isidentifier():
+    @router.post("/spaces")
+    @in_lane(lane)
+    def add(request: Request, chosen: ChosenSpace) -> str:
+        visitor = request.scope["visitor"]
+        options = chosen.options(policy, visitor)
+        others = [space for space in options.spaces if space.address != chosen.address]
+        if not chosen.functions:
             raise Refused("Tick at least one endpoint.")
-        conversation = self._choices.conversation(visitor_of(request), id, *chosen)
-        others = [space for space in conversation.options.spaces if space.name != name]
+        if chosen.name != free_name(chosen.address, options):
+            raise Refused("This chat's Spaces have changed. Show the endpoints again.")
         if len(others) >= MOST_SPACES:
             raise Refused(f"A chat can have {MOST_SPACES} Spaces. Remove one first.")
-        added = AddedSpace(name=name, address=address.strip(), functions=tuple(functions))
-        return conversation.id, self._set(conversation, [*others, added]), gr.update(visible=False)
+        conversation = chosen.conversation(policy, visitor)
+        added = AddedSpace(name=chosen.name, address=chosen.address, functions=chosen.functions)
+        keep(conversation, [*others, added])
+        return conversation.id
 
-    @refusing
-    def _keep(self, request: gr.Request, id: str, names: list[str]) -> Any:
-        conversation = self._policy.open(visitor_of(request), id)
-        return self._set(
-            conversation, [space for space in conversation.options.spaces if space.name in names]
-        )
+    @router.delete("/{id}/spaces/{name}")
+    @in_lane(lane)
+    def remove(request: Request, conversation: Owned, name: str) -> None:
+        keep(conversation, [space for space in conversation.options.spaces if space.name != name])
 
-    def _set(self, conversation: Conversation, spaces: list[AddedSpace]) -> Any:
-        conversation.configure(conversation.options.model_copy(update={"spaces": tuple(spaces)}))
-        return self.restored(conversation.options)
+    return router

@@ -17,7 +17,7 @@ from stepglass.core.files import Files
 from stepglass.web.access.signing import GIVEN
 from stepglass.web.access.visitor import Visitor
 from stepglass.web.http.api import as_error, visitor_of
-from stepglass.web.http.routes import kept_file
+from stepglass.web.http.downloads import kept_file
 from stepglass.web.programs.turns import Turn, Turns, files_of
 from stepglass_tools.base.errors import ToolError
 from stepglass_tools.remote.peer import FILES_ID

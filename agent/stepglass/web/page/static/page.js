@@ -1,251 +1,126 @@
-// Follows the open conversation and answers the timeline's buttons. Gradio gives `element` and `trigger`.
-const steps = make("div", { className: "sg sg-steps" });
-const trouble = make("div", { className: "sg-trouble", role: "alert" });
-const scroller = make("div", { className: "sg-scroller", tabIndex: 0 }, steps, trouble);
-const chips = {
-  loading: make("span", { className: "sg-chip loading" }),
-  activeAgent: make("span", { className: "sg-chip active-agent" }),
-  spent: make("span", { className: "sg-chip", id: "spent" }),
-};
-const byAgent = make("div", { className: "sg-agents" });
-const view = new TimelineView(steps, learn);
-const bench = new BenchView(fetchJson);
-const page = document.body.classList;
-let id = null, seq = 0, following = null, activeAgent = "", atEnd = true, acting = false, unsent = null;
-element.append(scroller);
-bench.root.append(byAgent);
+// Joins the parts, and keeps the address in step with the open conversation.
+class Page {
+  constructor() {
+    this.view = new TimelineView($(".sg-scroller > .sg-steps"), (fact, value) => this.learn(fact, value));
+    this.scroller = new Scroller();
+    this.sidebars = new Sidebars();
+    this.settings = new Settings(this);
+    this.composer = new Composer(this);
+    this.chats = new ChatList(this);
+    this.bench = new Workbench(this);
+    this.spaces = new Spaces(this);
+    new Sharing(this);
+    this.listen();
+    // The address keeps the conversation over a reload; inside a Space's frame, the tab's storage does.
+    this.open(inAddress("c") ?? stored(sessionStorage, "chat") ?? "", { replace: true });
+    this.composer.box.focus();
+    this.watchLoading();
+  }
 
-async function ask(path, options) {
-  const response = await fetch(`stepglass/${path}`, options);
-  if (response.ok) return response;
-  const detail = (await response.json().catch(() => ({}))).detail;
-  const error = new Error(typeof detail === "string" ? detail : `The server answered ${response.status}.`);
-  throw Object.assign(error, { final: response.status < 500 });
-}
+  listen() {
+    const fold = $("#fold");
+    fold.checked = stored(localStorage, "fold") ?? false;
+    fold.onchange = () => (store(localStorage, "fold", fold.checked), this.chat.fold(fold.checked));
+    $("#stop").onclick = () => this.chat.act({ do: "stop" }, $("#stop"));
+    this.view.root.addEventListener("click", ({ target }) => {
+      if (target.closest("summary")) this.scroller.atEnd = false; // it should stay under the pointer
+      if (target.closest("[data-do]")) this.chat.press(target.closest("[data-do]"));
+    });
+    $("#welcome").onclick = ({ target: { dataset, textContent } }) => {
+      if (dataset.do === "example" && !this.composer.outbox.length) this.composer.send({ text: textContent });
+      if (dataset.do === "model") this.settings.change({ model: dataset.model });
+    };
+    addEventListener("click", (event) => {
+      const { target, ctrlKey, metaKey, shiftKey } = event;
+      target.closest("[data-close]")?.closest("dialog").close();
+      const link = target.closest(':is(#conversations, #evaluate) a[href^="?c="]');
+      if (!link || ctrlKey || metaKey || shiftKey) return;
+      event.preventDefault();
+      this.visit(link.search.slice("?c=".length));
+    });
+    addEventListener("popstate", ({ state }) => {
+      this.open(inAddress("c") ?? "", { replace: true });
+      $(state?.evaluating ? "#evaluate-button" : "#chat-button").click();
+      if (state?.evaluating) setTimeout(scrollTo, 50, 0, state.top);
+    });
+    // Another window may have changed things meanwhile.
+    addEventListener("focus", () => (this.refresh(), this.chat.running || this.chat.follow()));
+    document.addEventListener("visibilitychange", () => (document.hidden ? this.chat.following?.abort() : this.chat.follow()));
+  }
 
-async function fetchJson(path, options) {
-  return (await ask(path, options)).json();
-}
+  // From a list. Back leads to where the reader was, also in Evaluate.
+  visit(id) {
+    if (!this.composer.box.offsetParent) {
+      history.replaceState({ evaluating: true, top: scrollY }, "");
+      history.pushState(null, "");
+      $("#chat-button").click();
+      requestAnimationFrame(() => id || this.composer.box.focus());
+      this.open(id, { replace: true });
+    } else if (!id || id !== this.chat.id) this.open(id);
+    this.sidebars.uncover();
+  }
 
-function show(wanted) {
-  if (wanted !== id) {
-    const first = id === null;
-    following?.abort();
-    [id, seq, activeAgent] = [wanted, 0, ""];
-    view.clear();
-    bench.open(id);
-    learn("spent", { total: "", agents: {} });
-    page.remove("sg-running");
-    page.toggle("sg-open", false);
-    const address = new URL(location);
+  open(id, { place, replace } = {}) {
+    id = encodeURIComponent(id);
+    this.chat?.close();
+    this.chat = new Chat(this, id, place);
+    this.view.clear();
+    this.scroller.atEnd = true;
+    for (const said of ["#trouble", "#spent", "#earlier", "#active-agent"]) $(said).textContent = "";
+    document.body.classList.remove("sg-running");
+    this.show(replace);
+    this.settings.open();
+  }
+
+  show(replace) {
+    const [{ id }, address] = [this.chat, new URL(location)];
     id ? address.searchParams.set("c", id) : address.searchParams.delete("c");
-    if (address.href !== location.href) history[first ? "replaceState" : "pushState"](null, "", address);
-    sessionStorage.stepglass = id;
-    atEnd = true;
-    trouble.textContent = "";
-    if (innerWidth < 768) document.querySelector("#history.open .toggle-button")?.click();
+    if (address.href !== location.href) history[replace ? "replaceState" : "pushState"](null, "", address);
+    store(sessionStorage, "chat", id);
+    document.body.classList.toggle("sg-open", Boolean(id));
+    this.chat.follow();
+    this.bench.open(id);
+    this.chats.refresh();
   }
-  if (page.contains("sg-running")) return;
-  drawActiveAgent();
-  follow();
-}
 
-// The connection is held only during a run and while the tab is in view: a browser allows six a host.
-async function follow() {
-  following?.abort();
-  const { signal } = (following = new AbortController());
-  let running = Boolean(id);
-  while (running && !signal.aborted) {
-    try {
-      const response = await ask(`${id}/events?after=${seq}`, { signal });
-      let first = true;
-      for await (const update of updates(response)) {
-        if (signal.aborted) return;
-        if (first) view.dropDrafts();
-        first = false;
-        if (trouble.lost) Object.assign(trouble, { textContent: "", lost: false });
-        ({ seq, running } = update);
-        view.apply(update.patches);
-        if (running !== page.contains("sg-running")) trouble.textContent = "";
-        page.toggle("sg-running", running);
-        page.toggle("sg-open", seq > 0);
-        if (!running) bench.filesMayHaveChanged(), bench.refreshPreviews();
-      }
-    } catch (error) {
-      if (signal.aborted) return;
-      trouble.textContent = error.final ? error.message : "The connection to the server is lost. Trying again…";
-      trouble.lost = true;
-      if (error.final) return page.remove("sg-running");
-    }
-    if (running) await new Promise((resolve) => setTimeout(resolve, 1000));
+  // Something was sent to that chat, which has this id now if it had none.
+  started(chat, id) {
+    const isNew = !chat.id;
+    chat.id = id;
+    if (chat.closed) return void (id === this.chat.id ? this.chat.follow() : this.chats.refresh());
+    this.scroller.atEnd = true;
+    if (isNew) this.show(), this.settings.refresh();
+    else chat.follow();
+  }
+
+  refresh() {
+    this.settings.refresh();
+    this.chats.refresh();
+  }
+
+  say(words) {
+    $("#trouble").textContent = words;
+  }
+
+  learn(fact, value) {
+    if (fact === "active_agent") this.settings.refresh();
+    if (fact === "variables") this.bench.drawVariables(value), this.bench.filesMayHaveChanged();
+    if (fact === "spent") ($("#spent").textContent = `Tokens: ${value.total}`), this.bench.drawTokens(value.agents);
+  }
+
+  async watchLoading(rounds = 0) {
+    const words = ($("#loading").textContent = await get("loading").catch(() => ""));
+    if (words || rounds < 2) setTimeout(() => this.watchLoading(rounds + 1), 1000);
   }
 }
 
-async function* updates(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read; !(read = await reader.read()).done; ) {
-    const lines = read.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop();
-    for (const line of lines) if (line) yield JSON.parse(line.slice("data: ".length));
-  }
-}
-
-function learn(fact, value) {
-  if (fact === "active_agent") (activeAgent = value), drawActiveAgent();
-  if (fact === "variables") bench.draw("variable", value), bench.filesMayHaveChanged();
-  if (fact !== "spent") return;
-  chips.spent.textContent = `Tokens: ${value.total || 0}`;
-  const rows = Object.entries(value.agents).map(([agent, total]) => make("div", {}, make("b", {}, agent), total));
-  byAgent.replaceChildren(...(rows.length > 1 ? [make("h3", {}, "Tokens by agent"), ...rows] : []));
-}
-
-function drawActiveAgent() {
-  const root = document.querySelector("#header [data-root]")?.dataset.root;
-  const back = make("button", { onclick: () => act({ do: "root" }) }, `Back to ${root}`);
-  chips.activeAgent.replaceChildren(...(activeAgent && root && activeAgent !== root ? [`${activeAgent} has the floor`, back] : []));
-}
-
-// In its frame, a Space gets the visitor's ZeroGPU token from the page around it. Gradio sets the flag.
-function zeroGpuHeaders() {
-  if (!window.supports_zerogpu_headers) return {};
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = ({ data }) => resolve(data);
-    setTimeout(resolve, 3000, {});
-    parent.postMessage("zerogpu-headers", "https://huggingface.co", [port2]);
-  });
-}
-
-async function act(action) {
-  if (acting && action.do !== "stop") return; // a double click would start two runs
-  [acting, atEnd] = [true, atEnd || action.do !== "stop"];
-  try {
-    trouble.textContent = "";
-    const startsRun = action.do === "continue" || action.do === "edit";
-    const headers = { "content-type": "application/json", ...(startsRun && (await zeroGpuHeaders())) };
-    const next = await fetchJson(`${id}/act`, { method: "POST", headers, body: JSON.stringify(action) });
-    steps.querySelector(".sg-editor:focus-within")?.remove();
-    if (next !== id) trigger("select", { id: next });
-    else if (!page.contains("sg-running")) show(id);
-  } catch (error) {
-    trouble.textContent = error.message;
-  }
-  acting = false;
-}
-
-// Gives the message to send, and what stays in the box.
-function take(said) {
-  const nothing = { text: "", files: [] };
-  if (unsent || page.contains("sg-running")) {
-    trouble.textContent = "The agent is still working. Wait for it, or press Stop.";
-    return [nothing, said];
-  }
-  [unsent, atEnd, trouble.textContent] = [said, true, ""];
-  // Gradio reports no failure where the server is gone or the login has lapsed.
-  const lost = () => unsent === said && ((trouble.textContent = "The message was not sent."), trigger("undo"));
-  ask("loading").then(() => setTimeout(lost, 30_000), lost);
-  return [said, nothing];
-}
-
-function giveBack(typed) {
-  const parts = [unsent, typed].filter(Boolean);
-  unsent = null;
-  trouble.textContent = "The message was not sent.";
-  ask("loading").catch((error) => (trouble.textContent += ` ${error.final ? error.message : "The server is not answering."}`));
-  return { text: parts.map((part) => part.text).filter(Boolean).join("\n"), files: parts.flatMap((part) => part.files) };
-}
-
-function edit(action, step) {
-  const source = view.slots.get(`${step}.source`);
-  if (source.querySelector("textarea")) return;
-  const value = source.querySelector("code").textContent;
-  const rows = value.split("\n").length + 1;
-  const area = make("textarea", { value, rows, spellcheck: false, ariaLabel: "Code" });
-  const onclick = () => act({ do: action, step, code: area.value });
-  const run = make("button", { className: "primary", onclick }, action === "edit" ? "Run as a new branch" : "Run edited");
-  const editor = make("div", { className: "sg-editor" }, area, run, make("button", { onclick: () => editor.remove() }, "Cancel"));
-  source.append(editor);
-  area.focus();
-}
-
-steps.addEventListener("click", (event) => {
-  const { do: action, step } = event.target.closest("[data-do]")?.dataset ?? {};
-  if (action === "edit" || action === "amend") edit(action, Number(step));
-  else if (action && action !== "copy") act({ do: action, step: Number(step) });
-  // What the reader opens or closes should stay under the pointer.
-  if (event.target.closest("summary") || action === "edit") atEnd = false;
-});
-
-let lastTop = 0;
-scroller.addEventListener("scroll", () => {
-  const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 4;
-  if (nearEnd || scroller.scrollTop < lastTop) atEnd = nearEnd;
-  lastTop = scroller.scrollTop;
-}, { passive: true });
-scroller.addEventListener("wheel", (event) => event.deltaY < 0 && scroller.scrollTop && (atEnd = false), { passive: true });
-const keepAtEnd = new ResizeObserver(() => {
-  if (!atEnd) return;
-  // An answer that is taller than the view is read from its start.
-  const last = steps.lastElementChild;
-  scroller.scrollTop = last?.matches(".sg-answer") ? last.offsetTop - 10 : scroller.scrollHeight;
-  lastTop = scroller.scrollTop;
-});
-for (const node of [scroller, steps, trouble]) keepAtEnd.observe(node);
-
-// An Enter that confirms an input method's choice must not send. Safari marks it only by key code 229.
-for (const type of ["keydown", "keypress"])
-  document.addEventListener(type, (event) => {
-    if (event.key === "Enter" && (event.isComposing || event.keyCode === 229)) event.stopPropagation();
-  }, true);
-
-// Cells copied from a spreadsheet come as text and as a picture of it. Gradio would take the picture.
-document.addEventListener("paste", (event) => {
-  const { types } = event.clipboardData;
-  if (types.includes("text/plain") && types.includes("text/html")) event.stopPropagation();
-}, true);
-
-// Gradio reloads the page after a lost connection, which must not cost what was typed or not yet sent.
-addEventListener("pagehide", () => {
-  const typed = document.querySelector("#message textarea")?.value;
-  sessionStorage.stepglassDraft = [unsent?.text, typed].filter(Boolean).join("\n");
-});
-
-function nameFiles({ files }) {
-  requestAnimationFrame(() => document.querySelectorAll("#message .thumbnail-wrapper").forEach((node, index) => {
-    if (files[index]) node.dataset.name = files[index].orig_name;
-  }));
-}
-
-document.addEventListener("visibilitychange", () => (document.hidden ? following?.abort() : follow()));
-
-// Another window may have changed this conversation meanwhile.
-addEventListener("focus", () => id && trigger("select", { id }));
-addEventListener("popstate", () => trigger("select", { id: new URLSearchParams(location.search).get("c") ?? "" }));
-
-async function watchLoading(rounds = 0) {
-  chips.loading.textContent = await fetchJson("loading").catch(() => "");
-  if (chips.loading.textContent || rounds < 2) setTimeout(watchLoading, 1000, rounds + 1);
-}
+const inAddress = (name) => new URLSearchParams(location.search).get(name);
 
 // Gradio mounts its components in no fixed order.
-function whenMounted(selector, use) {
-  const node = document.querySelector(selector);
-  node ? use(node) : setTimeout(whenMounted, 30, selector, use);
+function startWhenMounted() {
+  if (["#conversation", "#chats", "#bench"].every((part) => $(part))) new Page();
+  else setTimeout(startWhenMounted, 10);
 }
 
-window.stepglass = { show, act, take, giveBack, nameFiles, sent: () => void (unsent = null) };
-whenMounted("#facts", (node) => node.append(...Object.values(chips)));
-whenMounted("#bench", (node) => node.append(bench.root));
-whenMounted("#header", (node) => {
-  new MutationObserver(drawActiveAgent).observe(node, { childList: true, subtree: true, attributes: true });
-  drawActiveAgent();
-});
-for (const [sidebar, label, width] of [["#history", "Conversations", 1000], ["#workbench", "Workbench", 1250]])
-  whenMounted(`${sidebar} .toggle-button`, (toggle) => {
-    toggle.ariaLabel = toggle.title = label;
-    if (innerWidth >= width) toggle.click();
-  });
-watchLoading();
-if (window.stepglassFirst !== undefined) show(window.stepglassFirst ?? "");
+if (inAddress("shared")) location.replace(`stepglass/shared/${encodeURIComponent(inAddress("shared"))}`);
+else startWhenMounted();

@@ -1,0 +1,74 @@
+// Files and folders on their way to a message. They stay in the browser until it is sent, so that
+// neither a reload nor a restart of the server loses them. One is {name, entries: [{name, file}]}.
+const FOLDER_FILES = 5000, UPLOAD_BATCH = 200, SHELF_MS = 86_400_000;
+const isHidden = (name) => name.split("/").slice(1).some((part) => part.startsWith("."));
+const bytesOf = (entries) => entries.reduce((sum, { file }) => sum + file.size, 0);
+const asAttachment = (file) => ({ name: file.name, entries: [{ name: file.name, file }] });
+const asFolder = (name, entries) => ({ name: `${name}/`, entries: entries.filter((one) => !isHidden(one.name)) });
+
+async function entriesBelow(entry, found = []) {
+  if (entry.isFile) found.push({ name: entry.fullPath.slice(1), file: await new Promise((...then) => entry.file(...then)) });
+  else
+    for (let reader = entry.createReader(), some; (some = await new Promise((...then) => reader.readEntries(...then))).length; )
+      for (const child of some) if (!child.name.startsWith(".") && found.length <= FOLDER_FILES) await entriesBelow(child, found);
+  return found;
+}
+
+// Of a drop or a paste.
+function attachmentsIn({ items }) {
+  return Promise.all([...items].filter((item) => item.kind === "file").map((item) => {
+    const entry = item.webkitGetAsEntry();
+    return entry?.isDirectory ? entriesBelow(entry).then((found) => asFolder(entry.name, found)) : asAttachment(item.getAsFile());
+  }));
+}
+
+function objectionTo({ name, entries }, mostMb) {
+  if (!entries.length) return `${name} holds no files.`;
+  if (entries.length > FOLDER_FILES) return `${name} has over ${count(FOLDER_FILES)} files. Attach it as a zip.`;
+  if (bytesOf(entries) > mostMb * 2 ** 20) return `${name} is over the limit of ${count(mostMb)} MB for an attachment.`;
+}
+
+// Gives each entry its `path` on the server.
+async function upload(entries, onProgress, signal) {
+  const total = bytesOf(entries) || 1;
+  for (let left; (left = entries.filter((one) => !one.path)).length; ) {
+    const batch = left.slice(0, UPLOAD_BATCH), form = new FormData(), sending = new XMLHttpRequest();
+    for (const { file } of batch) form.append("files", file, "upload");
+    sending.upload.onprogress = (event) => onProgress(1 - (bytesOf(left) - bytesOf(batch) * event.loaded / event.total) / total);
+    signal.throwIfAborted();
+    signal.onabort = () => sending.abort();
+    sending.open("POST", "gradio_api/upload");
+    await new Promise((done) => ((sending.onloadend = done), sending.send(form)));
+    signal.throwIfAborted();
+    if (!sending.status) throw new Error("The server is not answering, or a file can no longer be read.");
+    if (sending.status !== 200) throw refusal(sending.status, sending.responseText);
+    JSON.parse(sending.responseText).forEach((path, index) => (batch[index].path = path));
+  }
+}
+
+// This tab's attachments in IndexedDB, the only storage that takes files.
+class Shelf {
+  constructor() {
+    store(sessionStorage, "tab", (this.tab = stored(sessionStorage, "tab") ?? randomToken()));
+  }
+
+  async use(work) {
+    const done = (asked) => new Promise((resolve, reject) => Object.assign(asked, { onsuccess: () => resolve(asked.result), onerror: reject }));
+    this.database ??= done(Object.assign(indexedDB.open("stepglass"), {
+      onupgradeneeded: ({ target }) => target.result.createObjectStore("drafts", { keyPath: "tab" }),
+    }));
+    return done(work((await this.database).transaction("drafts", "readwrite").objectStore("drafts")));
+  }
+
+  keep(attachments) {
+    const draft = { tab: this.tab, at: Date.now(), attachments };
+    return this.use((drafts) => (attachments.length ? drafts.put(draft) : drafts.delete(this.tab))).catch(() => {});
+  }
+
+  // Also drops what closed tabs have left.
+  async take() {
+    const all = await this.use((drafts) => drafts.getAll()).catch(() => []);
+    for (const { tab, at } of all) if (tab !== this.tab && at < Date.now() - SHELF_MS) this.use((drafts) => drafts.delete(tab));
+    return all.find(({ tab }) => tab === this.tab)?.attachments ?? [];
+  }
+}
