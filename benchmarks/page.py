@@ -1,4 +1,4 @@
-"""The page in Chromium, in a new conversation and after 200 steps."""
+"""The page in Chromium, in a new conversation and after 200 and 2,000 steps."""
 
 import statistics
 import time
@@ -26,6 +26,14 @@ WATCH = """() => {
         return parse(text, ...rest);
     };
 }"""
+# When the page first shows something to read, and when it has all of its steps.
+TIMES = """window.times = {};
+(function look() {
+    const shown = document.querySelector(".sg-answer:last-child, body:not(.sg-open) #welcome h1");
+    if (shown) requestAnimationFrame(() => (times.first ??= performance.now() / 1000));
+    if (times.first && !document.querySelector("#earlier").textContent) times.all = performance.now() / 1000;
+    else requestAnimationFrame(look);
+})();"""
 
 
 def finish(page: Page, text: str) -> None:
@@ -59,7 +67,7 @@ def reopening(page: Page) -> float:
     time.sleep(0.5)
     return page.evaluate("""() => new Promise((done) => {
         const began = performance.now();
-        document.querySelector("#conversations input").click();
+        document.querySelector("#conversations a").click();
         (function look() {
             const drawn = document.querySelectorAll(".sg-step").length > 200;
             requestAnimationFrame(drawn ? () => done((performance.now() - began) / 1000) : look);
@@ -67,14 +75,31 @@ def reopening(page: Page) -> float:
     })""")
 
 
-def reloading(page: Page) -> float:
-    page.reload()
-    page.locator(".sg-step").nth(200).wait_for(state="attached")
-    return page.evaluate("performance.now() / 1000")
+def reloading(page: Page, address: str) -> dict[str, float]:
+    page.goto("about:blank")
+    page.goto(address)
+    return dict(page.wait_for_function("times.all && times", timeout=120_000).json_value())
+
+
+def reloads(page: Page, addresses: dict[str, str]) -> None:
+    """In turns, so that a change of load meets all alike."""
+    page.add_init_script(TIMES)
+    rounds = [{name: reloading(page, address) for name, address in addresses.items()} for _ in range(7)]
+
+    def median(name: str, moment: str) -> float:
+        return statistics.median(times[name][moment] for times in rounds)
+
+    empty = median("0", "first")
+    for name in list(addresses)[1:]:
+        first, whole = median(name, "first"), median(name, "all")
+        found = f"{first:.2f} s to the answer, {whole:.1f} s to every step; an empty page takes {empty:.2f} s"
+        ratio = first / empty
+        row(f"Page: reloading on {name} steps", "", found, f"{ratio:.2f}×", "1.3×", met(ratio <= 1.3))
 
 
 def measure() -> None:
-    with Scripted() as model, serving(model, max_steps=200) as served, sync_playwright() as playwright:
+    limits = {"max_steps": 2000, "run_steps": 3000, "run_tokens": 10**9, "window": 8192}
+    with Scripted() as model, serving(model, **limits) as served, sync_playwright() as playwright:
         page = visit(launch_browser(playwright), served.url)
         page.context.unroute_all()  # routing turns the browser's cache off
         page.evaluate(WATCH)
@@ -94,10 +119,12 @@ def measure() -> None:
             met(frames >= 50 and late_bytes < early_bytes * 1.5),
         )
         seconds = median_of(5, lambda: reopening(page))
-        found = (
-            f"{seconds:.2f} s; {median_of(5, lambda: reloading(page)):.1f} s with a reload of the whole page"
-        )
-        row("Page: reopening that conversation", "", found, "", "1 s", met(seconds < 1))
+        row("Page: reopening that conversation", "", f"{seconds:.2f} s", "", "1 s", met(seconds < 1))
+        addresses = {"0": f"{served.url}?c=", "200": page.url}
+        page.get_by_role("button", name="New chat").click()
+        model.say(*[code(STEP)] * 1999, code("final_answer(['longest'])"))
+        finish(page, "longest")
+        reloads(page, addresses | {"2,000": page.url})
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Code and what it printed, as HTML."""
 
+import re
 from html import escape
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text
 from rich.ansi import AnsiDecoder
 from rich.console import Console
+from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 
 from stepglass.core.console import overwritten
@@ -50,9 +52,14 @@ def log(text: str) -> str:
         return escape(text)
     decoder, console = AnsiDecoder(), Console()
 
+    def css(style: Style) -> str:
+        """Nearer to the page's own text, for contrast."""
+        mixed = r"color: color-mix(in srgb, \1 70%, currentColor)"
+        return re.sub(r"(?<!-)color: (#\w+)", mixed, style.get_html_style(_theme))
+
     def coloured(line: str) -> str:
         return "".join(
-            f'<span style="{style.get_html_style(_theme)}">{escape(words)}</span>' if style else escape(words)
+            f'<span style="{css(style)}">{escape(words)}</span>' if style else escape(words)
             for words, style, _ in decoder.decode_line(line).render(console)
         )
 

@@ -17,7 +17,7 @@ PAGE = """<!doctype html>
 <html><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
-<title>{title}</title><style>{style}</style></head>
+<link rel="icon" href="data:,"><title>{title}</title><style>{style}</style></head>
 <body data-standalone><main class="sg"><h1>{title}</h1>{body}</main>
 {plotly}<script>{script}</script></body></html>
 """

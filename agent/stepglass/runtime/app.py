@@ -168,9 +168,9 @@ class App(Services):
             raise Refused(f"The branch's files cannot be written: {error.strerror or error}.") from None
         return self.open(id)
 
-    def running(self) -> set[str]:
-        """The conversations that have a run on."""
-        return {id for id, conversation in self._awake.copy().items() if conversation.busy}
+    def is_running(self, id: str) -> bool:
+        """Without opening it."""
+        return bool((conversation := self._awake.get(id)) and conversation.busy)
 
     def evict(self, id: str) -> None:
         """Stops it and drops it from memory. It stays in the store."""

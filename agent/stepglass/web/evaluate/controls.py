@@ -25,13 +25,13 @@ SOURCES = [
 def _limits() -> list[Any]:
     with gr.Row():
         return [
-            gr.Number(1, label="Repeats", precision=0, min_width=130),
-            gr.Number(USUAL_SECONDS, label="Seconds for a question", min_width=130),
+            gr.Number(1, label="Repeats", precision=0, min_width=145),
+            gr.Number(USUAL_SECONDS, label="Seconds a question", min_width=145),
             # Text, since an empty Number shows 0.
             gr.Textbox(
-                label="Dollars for the run", placeholder=str(USUAL_DOLLARS), max_lines=1, min_width=130
+                label="Dollars for the run", placeholder=str(USUAL_DOLLARS), max_lines=1, min_width=145
             ),
-            gr.Textbox(label="Tokens for the run", placeholder="No limit", max_lines=1, min_width=130),
+            gr.Textbox(label="Tokens for the run", placeholder="No limit", max_lines=1, min_width=145),
         ]
 
 
@@ -40,7 +40,7 @@ class NewRun:
         with gr.Row():
             self.source = gr.Dropdown(SOURCES, label="Questions", filterable=False, scale=3)
             levels: list[Any] = [("All", ""), "1", "2", "3"]
-            self.level = gr.Dropdown(levels, label="Level", filterable=False, min_width=90)
+            self.level = gr.Dropdown(levels, label="Level", filterable=False, min_width=115)
             self.model = gr.Dropdown(
                 label="Model", allow_custom_value=True, interactive=not app.model_policy.given, scale=3
             )
@@ -48,20 +48,16 @@ class NewRun:
             self.team = gr.Dropdown(named, label="Team", filterable=False, visible=len(named) > 1, scale=2)
         with gr.Accordion("Limits and files", open=False, elem_id="new-run") as self.more:
             self.limits = _limits()
-            label = (
-                "Your questions (CSV or JSON Lines) with their attachments, or those that the course lacks"
-            )
-            self.files = gr.File(label=label, file_count="multiple", height=150)
+            self.files = gr.File(label="Your questions, and attachments", file_count="multiple", height=150)
             self.skip = gr.Checkbox(label="Leave questions whose attachment is missing for later")
         self.start = gr.Button("Start a run", variant="primary", size="md")
 
 
 class OpenRun:
     def __init__(self) -> None:
-        with gr.Row():
-            # Any value passes, since Gradio forgets a visitor's choices when the server restarts.
-            self.run = gr.Dropdown(label="Your runs", allow_custom_value=True, scale=3)
-            self.other = gr.Dropdown(label="Compare with", allow_custom_value=True, scale=2)
+        # Any value passes, since Gradio forgets a visitor's choices when the server restarts.
+        self.run = gr.Dropdown(label="Your runs", allow_custom_value=True)
+        self.other = gr.Dropdown(label="Compare with", allow_custom_value=True)
         with gr.Row():
             self.stop = gr.Button("Halt the run", variant="stop", size="md", visible=False)
             self.resume, self.again, self.delete = (

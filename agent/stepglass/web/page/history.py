@@ -26,14 +26,13 @@ def history_routes(policy: AccessPolicy) -> APIRouter:
         open: str = "",
     ) -> dict[str, Any]:
         records = policy.records(request.scope["visitor"], search, most + 1)
-        running = {record.family for id in app.running() if (record := app.store.record(id))}
         shown = app.store.record(open) if open.isalnum() else None
         listed = [
             {
                 "id": one.id,
                 "title": one.title,
                 "updated": one.updated,
-                "running": one.family in running,
+                "running": app.is_running(one.id),
                 "open": bool(shown and shown.family == one.family),
             }
             for one in records[:most]

@@ -31,10 +31,10 @@ def sharing_routes(policy: AccessPolicy) -> APIRouter:
     @in_lane(lane)
     def listed(request: Request, id: str) -> dict[str, Any]:
         # Behind a login the link leads to the page, which asks for it and then goes on to the snapshot.
-        has_login = request.app.auth is not None
+        has_login = bool(request.app.auth or request.app.auth_dependency)
         audience = "Anyone who has the link" + (" and this app's password" if has_login else "")
         if app.settings.on_loopback and not app.settings.proxy_host:
-            audience = "This app listens only on this computer. Anyone here who has the link"
+            audience = f"Links to this app open only on this computer. {audience}"
         address = "?shared=" if has_login else "stepglass/shared/"
         return {"audience": audience, "address": address, "links": of_family(request, id)}
 

@@ -8,6 +8,7 @@ COLOURS = {
     "block_label_text_color": "soft",
     "block_title_text_color": "soft",
     "input_placeholder_color": "soft",
+    "checkbox_border_color": "soft",
     "border_color_primary": "line",
     "button_primary_background_fill": "accent",
     "button_primary_background_fill_hover": "accent",

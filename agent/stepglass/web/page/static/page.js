@@ -40,8 +40,8 @@ class Page {
     });
     addEventListener("popstate", ({ state }) => {
       this.open(inAddress("c") ?? "", { replace: true });
-      $(state?.evaluating ? "#evaluate-button" : "#chat-button").click();
-      if (state?.evaluating) setTimeout(scrollTo, 50, 0, state.top);
+      viewTabs()[state?.tab ?? 0]?.click();
+      if (state?.tab) setTimeout(scrollTo, 50, 0, state.top);
     });
     // Another window may have changed things meanwhile.
     addEventListener("focus", () => (this.refresh(), this.chat.running || this.chat.follow()));
@@ -51,9 +51,9 @@ class Page {
   // From a list. Back leads to where the reader was, also in Evaluate.
   visit(id) {
     if (!this.composer.box.offsetParent) {
-      history.replaceState({ evaluating: true, top: scrollY }, "");
+      history.replaceState({ tab: viewTabs().findIndex((tab) => tab.ariaSelected === "true"), top: scrollY }, "");
       history.pushState(null, "");
-      $("#chat-button").click();
+      viewTabs()[0].click();
       requestAnimationFrame(() => id || this.composer.box.focus());
       this.open(id, { replace: true });
     } else if (!id || id !== this.chat.id) this.open(id);
@@ -114,6 +114,7 @@ class Page {
   }
 }
 
+const viewTabs = () => [...document.querySelectorAll("#views > .tab-wrapper [role=tab]")];
 const inAddress = (name) => new URLSearchParams(location.search).get(name);
 
 // Gradio mounts its components in no fixed order.

@@ -5,6 +5,7 @@ class Settings {
     this.page = page;
     this.controls = $("#choices");
     this.keyForm = $("#key");
+    this.keyFields = $("#key fieldset");
     this.forNewChat = stored(sessionStorage, "choices") ?? stored(localStorage, "choices") ?? {};
     this.latest = latestOnly();
     this.saved = Promise.resolve(true); // whether the last change has reached the store
@@ -17,9 +18,7 @@ class Settings {
     approve.onchange = () => this.change({ approve: approve.checked });
     const [alert, forget, { key, endpoint }] = [$(".sg-alert", this.keyForm), $("#forget-key"), this.keyForm.elements];
     onSubmit(this.keyForm, alert, async () => {
-      const given = { key: key.value, endpoint: endpoint.value };
-      await this.drawn;
-      await call("PUT", "key", { model: this.shown.model, ...given });
+      await call("PUT", "key", { model: this.shown.model, key: key.value, endpoint: endpoint.value });
       key.value = "";
       await this.refresh();
     });
@@ -27,7 +26,7 @@ class Settings {
   }
 
   open() {
-    this.controls.disabled = true; // they are still those of the last chat
+    this.controls.disabled = this.keyFields.disabled = true; // they are still those of the last chat
     return this.refresh();
   }
 
@@ -51,6 +50,7 @@ class Settings {
     const { chat } = this.page, { id } = chat;
     chat.choices = this.forNewChat = { ...this.forNewChat, ...choices };
     for (const storage of [sessionStorage, localStorage]) store(storage, "choices", this.forNewChat);
+    if (choices.model) this.keyFields.disabled = true; // until its provider's endpoint is shown
     const saved = (this.saved = this.saved.then(() => id && call("PATCH", `${id}/settings`, choices)).then(() => true, (error) => {
       this.page.say(`The setting was not changed. ${error.message}`);
       this.draw(this.shown);
@@ -70,7 +70,7 @@ class Settings {
     if (changed("teams")) team.replaceChildren(...Object.entries(shown.teams).map(([name, label]) => new Option(label, name)));
     [model.value, team.value, approve.checked] = [shown.model, shown.team, shown.approve];
     team.hidden = team.length < 2;
-    this.controls.disabled = false;
+    this.controls.disabled = this.keyFields.disabled = false;
     document.body.classList.toggle("sg-one-model", !shown.any_model);
     for (const name of ["header", "welcome"]) if (changed(name)) $(`#${name}`).innerHTML = shown[name];
     const back = make("button", { onclick: () => this.page.chat.act({ do: "root" }, back) }, `Back to ${shown.root}`);
