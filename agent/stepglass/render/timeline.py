@@ -60,9 +60,9 @@ class Timeline:
     def skip(self, events: Iterable[ev.Event]) -> None:
         """Takes note of events that are not to be drawn."""
         for event in events:
-            self._note(event)
+            self._take_in(event)
 
-    def _note(self, event: ev.Event) -> None:
+    def _take_in(self, event: ev.Event) -> None:
         self._transcript.add(event)
         if event.type in ("message", "resumed", "answer", "ended"):
             self._completed = is_complete(event)
@@ -87,7 +87,7 @@ class Timeline:
         patches: list[Patch] = []
         facts: dict[str, Any] = {}
         for event in events:
-            self._note(event)
+            self._take_in(event)
             for operation, slot, argument in self._draw(event):
                 if operation == "fact":
                     facts[slot] = argument
@@ -274,7 +274,7 @@ class Timeline:
         agent = "" if event.kind == "cell" else escape(step.span.agent)
         return (
             f'<details class="sg-step running {event.kind}" data-slot="{event.seq}" open>'
-            f'<summary><i></i><b>{step.title}</b><span class="agent">{agent}</span>'
+            f'<summary><i></i><b class="title">{step.title}</b><span class="agent">{agent}</span>'
             f"{slot('author', 'span')}{slot('gist', 'span')}{slot('meta', 'span')}</summary>"
             f'<details class="sg-think"><summary>Reasoning</summary>{slot("reasoning")}</details>'
             f"{slot('draft')}{slot('thought')}{slot('source')}{slot('ask')}{slot('work')}"

@@ -18,19 +18,17 @@ class TimelineView {
   }
 
   apply(patches) {
-    const logs = new Map(); // a log follows its end only if the reader left it there
     const live = patches.length < 200;
+    const logs = () => patches.map(([, slot]) => live && this.slots.get(slot)?.parentElement).filter((node) => node && node.matches(".sg-log"));
+    // A log follows its end unless the reader has left it. Measuring between changes would lay the page out each time.
+    const left = new Set(logs().filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight >= 8));
     for (const [operation, slot, argument] of patches) {
       const node = this.slots.get(slot);
       if (operation === "fact") this.onFact(slot, argument);
-      else if (!node) this.unplaced.push([operation, slot, argument]);
-      else {
-        const log = live && node.parentElement?.matches(".sg-log") && node.parentElement;
-        if (log && !logs.has(log)) logs.set(log, log.scrollHeight - log.scrollTop - log.clientHeight < 8);
-        this[operation](node, argument, slot);
-      }
+      else if (node) this[operation](node, argument, slot);
+      else this.unplaced.push([operation, slot, argument]);
     }
-    for (const [log, atEnd] of logs) if (atEnd) log.scrollTop = log.scrollHeight;
+    for (const log of logs()) if (!left.has(log)) log.scrollTop = log.scrollHeight;
   }
 
   // Draws what came before everything that is here.

@@ -131,7 +131,9 @@ class Evaluations:
         if wanted.repeat < order.plan.repeat:
             raise Refused(f"This run has {order.plan.repeat} repeats, and they cannot become fewer.")
         attachments = {Path(one.file_name).name.lower() for one in self.record(folder).manifest.questions}
-        lacking = attachments - {path.name.lower() for path in folder.glob("given/*")}
+        # A file called metadata would be taken for the questions of a run that names none.
+        lacking = {name for name in attachments if Path(name).stem != "metadata"}
+        lacking -= {path.name.lower() for path in folder.glob("given/*")}
         if others := [path.name for path in files if path.name.lower() not in lacking]:
             raise Refused(f"This run does not lack {others[0]}. For other questions, start a new run.")
         plan = replace(

@@ -4,7 +4,12 @@ class Sidebars {
     this.bars = [["#history", "Conversations", 900], ["#workbench", "Workbench", 1250]].map(([selector, label, width]) => {
       const bar = { node: $(selector), toggle: $(`${selector} .toggle-button`), fits: matchMedia(`(min-width: ${width}px)`) };
       bar.toggle.ariaLabel = bar.toggle.title = label;
-      const mark = () => (bar.toggle.ariaExpanded = String(this.isOpen(bar)));
+      const mark = () => {
+        bar.toggle.ariaExpanded = String(this.isOpen(bar));
+        $("#views").classList.toggle(`beside-${bar.node.id}`, this.isOpen(bar));
+        // Gradio's rules for it pad the wrong side, and their :has() makes each new step restyle all others.
+        $(".sidebar-parent")?.classList.remove("sidebar-parent");
+      };
       new MutationObserver(mark).observe(bar.node, { attributeFilter: ["class"] });
       mark();
       bar.fits.onchange = () => this.set(bar, bar.fits.matches);
