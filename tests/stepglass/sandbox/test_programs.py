@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from stepglass.core.types import Table, Variable
-from stepglass.sandbox.contract import Content
+from stepglass.sandbox.contract import Content, Window
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("programs.jsonl").read_text().splitlines()]
 LIBRARIES = {
@@ -161,6 +161,7 @@ def test_variables_are_listed_put_and_previewed(either):
     }
     either.sandbox.release()
     assert either.sandbox.preview("given")[0].text == "[1, 2]"
+    assert "given" in str(either.sandbox.preview("", Window()))
     assert "no variable" in either.sandbox.preview("absent")[0].text
 
 

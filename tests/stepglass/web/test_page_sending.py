@@ -129,7 +129,12 @@ def test_dropped_pasted_and_a_folder_arrive_and_an_oversized_one_alone_does_not(
     (large := tmp_path / "large.txt").write_bytes(bytes(2**20 + 1))
     attach(page, [large, memo])
     expect(page.locator("#trouble")).to_contain_text("large.txt is over the limit of 1 MB")
-    page.dispatch_event("#chats", "drop", {"dataTransfer": page.evaluate_handle(TRANSFER, "dropped.txt")})
+    (tmp_path / "dropped").mkdir()
+    (tmp_path / "dropped/d.txt").write_text("given")
+    devtools, dragged = page.context.new_cdp_session(page), [str(tmp_path / "dropped")]
+    for kind in ("dragEnter", "dragOver", "drop"):
+        data = {"items": [], "files": dragged, "dragOperationsMask": 1}
+        devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 100, "y": 500, "data": data})
     page.evaluate(
         "(clipboardData) => dispatchEvent(new ClipboardEvent('paste', {clipboardData}))",
         page.evaluate_handle(TRANSFER, "pasted.txt"),
@@ -138,7 +143,7 @@ def test_dropped_pasted_and_a_folder_arrive_and_an_oversized_one_alone_does_not(
     expect(page.locator(".thumbnail-item")).to_have_count(4)
     send(page, "")
     files = [
-        "dropped.txt=given",
+        "dropped/d.txt=given",
         "memo.txt=heron",
         "notes/2026/a.txt=same",
         "notes/b.txt=same",

@@ -209,6 +209,7 @@ class MontySandbox(BaseSandbox):
 
     def _look(self, name: str, window: Window | None) -> list[Preview]:
         code = f"_repr(_locals()[{name!r}])[:5000] if {name!r} in _locals() else None"
+        code = code if name else "', '.join(_own(_locals()))"
         try:
             text = self._monty.start(lambda: self._monty.feed(code)).result(PREVIEW_SECONDS)
         except MontyError as error:

@@ -24,7 +24,7 @@ def header(policy: AccessPolicy, visitor: Visitor, options: Options) -> str:
         paid = " · needs your key"
     mode, reason = app.sandboxes.mode, escape(app.sandboxes.reason)
     return (
-        f'<span class="sg-chip model{" paid" if paid else ""}" title="{escape(model)}">'
+        f'<span class="sg-chip model" title="{escape(model)}">'
         f"{escape(model.rpartition('/')[2] if is_embedded(model) else model)}{paid}</span>"
         f'<span class="sg-chip {mode}" title="{reason}">Sandbox: {SANDBOXES[mode]}</span>'
     )

@@ -31,7 +31,8 @@ class Composer {
   takeDropsAndPastes() {
     const wanted = (data) => data.types.includes("Files") && this.box.offsetParent;
     const mark = (on) => document.body.classList.toggle("sg-dropping", on);
-    addEventListener("dragover", (event) => wanted(event.dataTransfer) && (event.preventDefault(), mark(true)));
+    for (const type of ["dragenter", "dragover"])
+      addEventListener(type, (event) => wanted(event.dataTransfer) && (event.preventDefault(), mark(true)));
     addEventListener("dragleave", (event) => event.relatedTarget || mark(false));
     addEventListener("drop", (event) => {
       mark(false);
