@@ -101,8 +101,8 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
-def with_latency(page, milliseconds):
+def with_latency(page, milliseconds, upload=-1):
     devtools = page.context.new_cdp_session(page)
-    conditions = {"offline": False, "latency": milliseconds, "downloadThroughput": -1, "uploadThroughput": -1}
+    conditions = {"offline": False, "latency": milliseconds, "downloadThroughput": -1}
     devtools.send("Network.enable")
-    devtools.send("Network.emulateNetworkConditions", conditions)
+    devtools.send("Network.emulateNetworkConditions", conditions | {"uploadThroughput": upload})

@@ -1,5 +1,7 @@
 """The message box in a real browser: steering, attachments, and a network that is slow or gone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,7 +12,7 @@ from tests.stepglass.web.test_chat import HOLD, release
 from tests.talk import eventually, whole
 
 pytestmark = pytest.mark.slow
-SETTINGS = {"upload_mb": 1}
+SETTINGS = {"upload_mb": 1, "GRADIO_TEMP_DIR": "uploads"}
 READ = code(
     "from pathlib import Path\n"
     "final_answer(sorted(f'{p}={p.read_text()}' for p in Path().rglob('*.txt') if p.parts[0] != '.tmp'))"
@@ -75,6 +77,19 @@ def test_a_slow_send_shows_and_is_never_called_lost(page, script):
     eventually(lambda: page.wait_for_timeout(20) or held)[0].continue_()
     expect(page.locator(".sg-answer")).to_contain_text("arrived")
     expect(page.locator("#message textarea")).to_have_value("")
+
+
+def test_an_upload_shows_its_progress_and_cancelling_leaves_nothing(page, server, tmp_path):
+    (file := tmp_path / "slow.bin").write_bytes(bytes(900_000))
+    attach(page, file)
+    with_latency(page, 20, upload=100_000)
+    send(page, "Go.")
+    expect(page.locator("#outbox")).to_contain_text(re.compile(r"Uploading: [3-7]\d%"))
+    [part] = (path for path in server.folder.glob("uploads/*") if path.is_file())
+    press(page, "Cancel")
+    expect(page.locator("#attachments")).to_have_text("slow.bin")
+    expect(page.locator("#message textarea")).to_have_value("Go.")
+    eventually(lambda: not part.exists())
 
 
 def test_a_message_whose_receipt_is_lost_counts_once(page, script):

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -76,6 +77,8 @@ class RequestGuard:
         async def receive_within_limit() -> Message:
             nonlocal arrived
             message = await receive()
+            if path == UPLOAD and not status and message["type"] == "http.disconnect":
+                raise MultiPartException("The upload was cancelled.")  # for which Gradio removes its part
             arrived += len(message.get("body", b""))
             if arrived > room:
                 raise HTTPException(413, too_large(room))
