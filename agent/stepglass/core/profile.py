@@ -16,6 +16,8 @@ WHOLE_BYTES = 2_000_000  # reading more would hold up the message
 SAMPLE_ROWS = 5000
 CHARS = 1500
 HEAD_ROWS = 2
+TEXTS = ("str", "string", "object", "category")
+CATEGORIES = 8  # a column of text with no more values than this has them all listed
 AS_READ = " by read_file"  # pandas' own readers may give other types
 
 
@@ -117,8 +119,15 @@ def _described(tables: list[tuple[str, Any]], types: str = "", examples: bool = 
 
 def _column(name: object, column: Any, examples: bool) -> str:
     present = column.dropna()
-    values = dict.fromkeys(one_line(str(value), 24) for value in present.head(50 if examples else 0))
-    missing = f", {len(column) - len(present):,} missing" if len(present) < len(column) else ""
     kind = str(column.dtype).partition("[")[0].removesuffix("64")
-    shown = f" ({' | '.join(list(values)[:2])})" if values else ""
-    return f"{one_line(str(name), 40)}: {kind}{missing}{shown}"
+    remarks = [kind, f"{len(column) - len(present):,} missing" if len(present) < len(column) else ""]
+    values = list(dict.fromkeys(map(str, present.head(SAMPLE_ROWS if kind in TEXTS else 50))))
+    if kind in TEXTS and len({value.casefold() for value in values}) < len(values):
+        remarks.append("the same words in upper and lower case")
+    # A filter on a value that is spelled otherwise finds nothing, and raises nothing.
+    if kind not in TEXTS or len(values) > CATEGORIES:
+        values = [*values[:2], "…"] if kind in TEXTS else values[: 2 * examples]
+    if kind == "int" and len(present):
+        values = [f"{present.min()} to {present.max()}"]
+    shown = f" ({' | '.join(one_line(value, 24) for value in values)})" if values else ""
+    return f"{one_line(str(name), 40)}: {', '.join(filter(None, remarks))}{shown}"

@@ -36,6 +36,7 @@ class Settings(BaseSettings, Limits, ToolOptions):
     api_key: SecretStr | None = None
     model_options: dict[str, Any] = Field(default_factory=dict, repr=False)
     window: PositiveInt | None = None
+    small_model: bool | None = None
     models: str = ""
     agent_models: str = ""
     vision_model: str = ""

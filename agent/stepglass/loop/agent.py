@@ -18,6 +18,7 @@ from smolagents.monitoring import AgentLogger, LogLevel, Timing, TokenUsage
 
 from stepglass.core import events as ev
 from stepglass.core.errors import Refused
+from stepglass.core.profile import AS_READ
 from stepglass.core.projections import AgentHistory
 from stepglass.loop.answer import Keeper, earlier_media, prose_answer
 from stepglass.loop.checks import Hooks, failure_of, telling_refusals
@@ -29,6 +30,7 @@ from stepglass.loop.pictures import Pictures
 from stepglass.loop.prompt import prompt_for
 from stepglass.loop.reply.intent import announces_work
 from stepglass.loop.reply.reading import ParsedReply, read_reply
+from stepglass.loop.review import Review
 from stepglass.loop.span import OpenStep, Span
 from stepglass.models.contract import ChatTurn, Completion
 from stepglass.sandbox.contract import Sandbox
@@ -74,6 +76,9 @@ class BundledAgent(CodeAgent):
         # A calling agent and a scorer need a value, which prose only talks about.
         self._may_talk = not (span.is_helper or span.run.exact_answers)
         self._reminded = False
+        self._review = Review()
+        self._table_file: ev.Attachment | None = None  # the message's only one, until some code has worked
+        self._look = ""  # the code of a first step that shows the model the message's files
         self._steps_before = 0  # in the conversation that this one was branched from
         self._given_code: str | None = None
         self._result = AgentResult()
@@ -97,11 +102,23 @@ class BundledAgent(CodeAgent):
         if first_code is not None:
             self.planning_interval = None
         task = current_task(self._history.events)
+        if first_code is None and isinstance(task, ev.Message):
+            self._meet_files(task)
         try:
             self.run(getattr(task, "text", getattr(task, "task", "")))
         except AgentError:
             raise Refused("A callback interrupted the agent.") from None
         return self._result
+
+    def _meet_files(self, message: ev.Message) -> None:
+        if any(event.type == "reply" and event.seq > message.seq for event in self._history.events):
+            return
+        has_pandas, sees = not self._span.run.sandboxes.prompt_note, self._span.model.sees_pictures
+        self._look = self._prompt.say(
+            "look", message=message, tools=self.functions, sees_pictures=sees, has_pandas=has_pandas
+        )
+        if has_pandas and "read_file" in self.functions and len(message.files) == 1:
+            self._table_file = message.files[0] if AS_READ in message.files[0].overview else None
 
     def run_cell(self, code: str) -> AgentResult:
         return self._executor.run_cell(code, self.functions)
@@ -116,7 +133,11 @@ class BundledAgent(CodeAgent):
         if self._given_code is not None:
             code, self._given_code = self._given_code, None
             step.emit(ev.Reply(code=code, by_user=True))
-            result = self._execute(step, code, self._prompt.say("edited"))
+            result = self._execute(step, code, is_edited=True)
+        elif self._look:
+            code, self._look = self._look, ""
+            step.emit(ev.Reply(code=code))
+            result = self._act(step, code)
         else:
             reading = self._read(step)
             result = (
@@ -170,7 +191,7 @@ class BundledAgent(CodeAgent):
         return result.value
 
     def _read(self, step: OpenStep) -> ParsedReply:
-        completion = self._think(step, self._prompt.prefill)
+        completion = self._think(step, self._prompt.prefill(self._table_file, self._review.went_wrong))
         self._action.model_output, self._action.token_usage = completion.text, _tokens(completion)
         reading = read_reply(completion, self.tools, may_explain=self._may_talk and not self._reminded)
         step.emit(ev.Reply(thought=reading.thought, code=reading.code, reasoning=reading.reasoning))
@@ -206,17 +227,36 @@ class BundledAgent(CodeAgent):
 
     def _act(self, step: OpenStep, code: str) -> AgentResult | None:
         self._reminded = False
+        if self._review.has_failed(code):
+            step.end(
+                observation=self._prompt.say("same"),
+                notice="This code has just failed, so it did not run again.",
+            )
+            return None
         decision = approval(step)
         if decision.choice == "reject":
             step.end(observation=self._prompt.say("rejected"), notice="You rejected this step.")
             return None
         if decision.choice == "edit":
-            return self._execute(step, decision.code, self._prompt.say("edited"))
+            return self._execute(step, decision.code, is_edited=True)
         return self._execute(step, code)
 
-    def _execute(self, step: OpenStep, code: str, note: str = "") -> AgentResult | None:
+    def _execute(self, step: OpenStep, code: str, is_edited: bool = False) -> AgentResult | None:
         self._executor.step = step
         action, done = self._action, self._executor.run(code)
+        self._review.record(code, done)
+        note = self._prompt.say("edited") if is_edited else ""
+        # A calling agent checks for itself, and past the last step there is no other try.
+        is_reviewed = not (is_edited or self._span.is_helper or self.step_number > self.max_steps)
+        if (
+            is_reviewed
+            and done.result
+            and done.result.answer
+            and (doubt := self._review.doubt(done.result.answer))
+        ):
+            notice = f"{done.notice}\nThe answer was {doubt}, so it was sent back once.".strip()
+            done = replace(done, result=None, error=self._prompt.say("doubted"), notice=notice)
+        self._table_file = self._table_file if done.error else None
         action.code_action, action.observations = code, self._executor.end(done, note)
         action.error = done.failure and AgentExecutionError(done.error, SILENT)
         return done.result

@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import StrictUndefined, Template
+from jinja2 import Environment, StrictUndefined, Template
 
+from stepglass.core.events import Attachment
 from stepglass.models.contract import ChatTurn
 from stepglass.sandbox.libraries import importable
 from stepglass_tools.base.function import Function
 
+_JINJA = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
+_JINJA.filters["python"] = repr
+
 
 @cache
 def _template(source: str) -> Template:
-    return Template(source, undefined=StrictUndefined)
+    return _JINJA.from_string(source)
 
 
 class Prompt:
@@ -24,10 +28,13 @@ class Prompt:
         self._parts: dict[str, Any] = {}
         for name in names:
             self._parts |= yaml.safe_load((Path(__file__).parent / "prompts" / f"{name}.yaml").read_bytes())
-        self.prefill: str = self._parts["prefill"]
 
     def say(self, part: str, **values: Any) -> str:
         return _template(self._parts[part]).render(values).strip()
+
+    def prefill(self, table_file: Attachment | None, has_failed: bool) -> str:
+        """How the reply is begun for the model."""
+        return _template(self._parts["prefill"]).render(file=table_file, has_failed=has_failed)
 
     def opening(
         self,

@@ -7,7 +7,6 @@ from typing import Any, Literal, Protocol
 
 from stepglass_tools.base.stop import Stop
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_VISION_MODEL = "local/HuggingFaceTB/SmolVLM-256M-Instruct"
 PICTURE_TOKENS = 1600
 TURN_TOKENS = 5
@@ -22,6 +21,7 @@ class ModelChoice:
     api_key: str | None = field(default=None, repr=False)
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # temperature, aws_region_name…
     window: int | None = None  # in tokens, where the provider's figure is unknown or wrong
+    small: bool | None = None  # whether it gets the prompt for small models, where its name misleads
     # A visitor's own key or endpoint: no credential of the server's may be used in its place, and
     # api_base is held to public addresses and `allow_hosts`.
     visitor: bool = False

@@ -8,7 +8,8 @@ from stepglass.core.errors import Refused
 from stepglass.core.options import Access
 from stepglass.core.settings import Settings, listed, named
 from stepglass.models.choose import is_embedded, offered, open_model
-from stepglass.models.contract import DEFAULT_MODEL, DEFAULT_VISION_MODEL, Model, ModelChoice
+from stepglass.models.contract import DEFAULT_VISION_MODEL, Model, ModelChoice
+from stepglass.models.embedded.default import DEFAULT_IDS, default_model
 from stepglass.models.hosted.providers import prefix_of
 from stepglass.teams.team import Member
 
@@ -23,7 +24,7 @@ class ModelPolicy:
 
     @property
     def default(self) -> str:
-        return self.given or self.settings.model or DEFAULT_MODEL
+        return self.given or self.settings.model or default_model().id
 
     @property
     def listed(self) -> list[str]:
@@ -40,12 +41,14 @@ class ModelPolicy:
         # The endpoint, key and options were set for one provider, and no other may get them.
         if prefix_of(id) != prefix_of(self.default):
             return choice
+        window = settings.window or (None if settings.model else default_model().window)
         return replace(
             choice,
             api_base=settings.api_base,
             api_key=settings.api_key.get_secret_value() if settings.api_key else None,
             options={**settings.model_options, **choice.options},
-            window=settings.window if id == self.default else None,
+            window=window if id == self.default else None,
+            small=settings.small_model if id == self.default else None,
         )
 
     def chosen(self, id: str, access: Access) -> ModelChoice:
@@ -53,7 +56,9 @@ class ModelPolicy:
             if access.own:
                 raise Refused("This app has a model of its own, and takes no key.")
             return ModelChoice(self.given)
-        id = id or self.default
+        # A conversation may have been begun when the machine had more room, or less.
+        if not id or (id in DEFAULT_IDS and id not in self.listed and not self.settings.model):
+            id = self.default
         if access.own and not is_embedded(id):
             hosts = self.settings.allow_hosts
             return ModelChoice(id, access.api_base, access.api_key, visitor=True, allow_hosts=hosts)

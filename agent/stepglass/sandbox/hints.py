@@ -108,6 +108,8 @@ def _mends(site: ErrorSite) -> list[str]:
         return [_unknown_name(quoted[1], site)]
     if site.kind == "KeyError":
         labels = [label for value in site.values.values() for label in _labels(value)[1]]
+        if len(labels) == 1 and re.search(r"[;\t|]", str(labels[0])) and "read_file" in site.signatures:
+            return ["The file has another separator. Load it with read_file(name).tables[0]."]
         return [closest(quoted[1] if quoted else site.message, labels)]
     mends = []
     for name in site.names:

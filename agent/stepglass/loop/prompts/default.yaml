@@ -33,7 +33,7 @@ task: |-
   {%- for file in files %}
 
   Attached: {{ file.name }} ({{ file.size }} bytes){% if file.head %}, which starts:
-  {{ file.head }}{% elif file.table and not file.overview %}, whose first table starts:
+  {{ file.head.splitlines()[:2] | join("\n") if file.table else file.head }}{% elif file.table and not file.overview %}, whose first table starts:
   {{ file.table }}{% endif %}
   {%- if file.overview %}
   {{ file.overview }}{% endif %}
@@ -49,6 +49,9 @@ observation: |-
   {%- if not (notice or output or error) %} nothing was printed.{% endif %}
 answered: "Answer given: {{ text }}"
 repeated: This is the same failure as in the last step. Try another way.
+same: That is the program that failed, so it did not run. Change the line that the error names.
+doubted: Drop the rows with gaps first, with df.dropna(subset=[…]), check that each filter fits its column's type and spelling, and return the one value asked for.
+look: ""
 prose: Your reply had no code. Write a ```python block; to finish, call final_answer(...) in it.
 empty: Your reply was empty. Write a short thought and one ```python block.
 cut_off: Your reply hit the token limit, so nothing ran. Think less and write less code at a time.

@@ -1,4 +1,4 @@
-# For small embedded models, which follow examples far better than rules. Each key replaces the one in
+# For small models, which follow examples far better than rules. Each key replaces the one in
 # default.yaml. The model takes the examples for this conversation's past, so it uses their names without
 # defining them: every example imports all that it needs, and none names a variable as a task might.
 system: |-
@@ -16,17 +16,12 @@ system: |-
   {%- endfor %}
   {%- endif %}
   {%- if "read_file" in tools | map(attribute="name") %}
-  Always load a CSV or Excel file with read_file(name).tables[0], which is a pandas DataFrame.
+  Always load a CSV or Excel file with read_file(name).tables[0], which is a pandas DataFrame. Use its own methods, such as std and corr, which skip missing values.
   {%- endif %}
   {%- if instruction %}
   {{ instruction }}
   {%- endif %}
 examples:
-  - task: hello
-    reply: |-
-      ```python
-      final_answer("Hello! I can calculate, work with dates and text, read your files and draw plots.")
-      ```
   - task: Search the web for the Eiffel Tower.
     needs: web_search
     reply: |-
@@ -41,42 +36,72 @@ examples:
       happy mornings.""")
       ```
   - task: |-
-      File costs.xlsx starts:
-      month,rent,food
-      Jan,900,310
-      Feb,900,280
+      File staff.csv: 80 rows × 4 columns. team: str, the same words in upper and lower case (Sales | Design | SALES); salary: float, 6 missing; Years Worked: int (0 to 31); hired: datetime
+
+      How many people in Sales earn over 5000?
+    needs: read_file
+    reply: |-
+      ```python
+      import pandas as pd
+      df = read_file('staff.csv').tables[0]
+      df["team"] = df["team"].str.lower()
+      chosen = df[(df["team"] == "sales") & (df["salary"] > 5000)]
+      final_answer(len(chosen))
+      ```
+  - task: |-
+      Answer given: 12
+
+      And which team has the lowest average?
+    needs: read_file
+    reply: |-
+      ```python
+      means = df.groupby("team")["salary"].mean()
+      final_answer(means.idxmin())
+      ```
+  - task: |-
+      Answer given: design
+
+      Compare salary and years with Kendall's test. What is the p-value, to three decimals?
+    needs: read_file
+    reply: |-
+      ```python
+      from scipy import stats
+      known = df.dropna(subset=["salary", "Years Worked"])
+      result = stats.kendalltau(known["salary"], known["Years Worked"])
+      final_answer(round(result.pvalue, 3))
+      ```
+  - task: |-
+      Answer given: 0.041
+
+      hello
+    reply: |-
+      ```python
+      final_answer("Hello! I can calculate, work with dates and text, read your files and draw plots.")
+      ```
+  - task: |-
+      File costs.xlsx: 12 rows × 3 columns. month: str (Jan | Feb | …); rent: float; food: float
 
       Plot the food by month.
     needs: read_file
     reply: |-
       ```python
-      df = read_file("costs.xlsx").tables[0]
+      import pandas as pd
+      df = read_file('costs.xlsx').tables[0]
       chart = df.groupby("month", sort=False)["food"].sum().plot(kind="bar")
       final_answer(chart.figure)
       ```
   - task: |-
-      File staff.csv starts:
-      name,team,salary
-      Ines,Sales,5200
-      Omar,Design,4800
+      Which two desserts cost the least per gram?
 
-      Which team has the lowest average salary?
+      Output:
+      tables[0] is a pandas DataFrame: Soups ['Dish', 'Price', 'Grams']
+      tables[1] is a pandas DataFrame: Desserts ['Dish', 'Price', 'Grams']
     needs: read_file
     reply: |-
       ```python
-      df = read_file("staff.csv").tables[0]
-      salary_by_team = df.groupby("team")["salary"].mean()
-      final_answer(salary_by_team.idxmin())
-      ```
-  - task: |-
-      Answer given: Design
-
-      And how many people are in Sales?
-    needs: read_file
-    reply: |-
-      ```python
-      in_sales = df[df["team"] == "Sales"]
-      final_answer(len(in_sales))
+      df = tables[1]
+      df["per gram"] = df["Price"] / df["Grams"]
+      final_answer(list(df.nsmallest(2, "per gram")["Dish"]))
       ```
   - task: Plot y = x cubed from -2 to 2.
     reply: |-
@@ -95,29 +120,6 @@ examples:
       ten_days_later = third_of_may + timedelta(days=10)
       final_answer(ten_days_later.strftime("%A"))
       ```
-  - task: What is the square root of the mean of 4, 9 and 35?
-    reply: |-
-      ```python
-      import math
-      import statistics
-      mean = statistics.mean([4, 9, 35])
-      final_answer(math.sqrt(mean))
-      ```
-  - task: A bus leaves at 08:20 and drives for 95 minutes. At what time does it arrive?
-    reply: |-
-      ```python
-      from datetime import datetime, timedelta
-      departure = datetime.strptime("08:20", "%H:%M")
-      arrival = departure + timedelta(minutes=95)
-      final_answer(arrival.strftime("%H:%M"))
-      ```
-  - task: How many words of 'a cat sat on the mat' contain the letter t?
-    reply: |-
-      ```python
-      rhyme = "a cat sat on the mat"
-      words_with_t = [word for word in rhyme.split() if "t" in word]
-      final_answer(len(words_with_t))
-      ```
   - task: A tank holds 90 litres and loses 4 litres a minute. How many minutes until it is empty?
     reply: |-
       ```python
@@ -126,12 +128,43 @@ examples:
       minutes = litres / litres_per_minute
       final_answer(minutes)
       ```
-prefill: "```python\n"
+# Left to itself, the model loads tables with pandas, which misreads many, and copies a program that has failed.
+prefill: |-
+  ```python
+  {% if file %}import pandas as pd
+  {{ "tables" if "\n" in file.overview else "df" }} = read_file({{ file.name | python }}).tables{{ "" if "\n" in file.overview else "[0]" }}
+  {% endif %}{% if has_failed %}# The mistake was that{% endif %}
 task: |-
-  {% for file in files %}File {{ file.name }}{% if file.table or file.head %} starts:
-  {{ (file.table or file.head) | trim }}{% else %} is attached.{{ " " ~ file.overview if file.overview }}{% endif %}
+  {% for file in files %}File {{ file.name }}
+  {%- set lines = file.overview.replace(" by read_file", "").splitlines() %}
+  {%- if file.table and lines | length > 1 %}:{% for line in lines %}
+  tables[{{ loop.index0 }}] is {{ line }}{% endfor %}
+  {%- elif lines %}: {{ lines | join("\n") }}
+  {%- elif file.table %} starts:
+  {{ file.table | trim }}
+  {%- elif file.name.endswith(".py") %} starts:
+  {{ file.head }}
+  To see what it prints, run exec(open({{ file.name | python }}).read()).
+  {%- else %} is attached.{% endif %}
 
   {% endfor %}{{ text }}
+# A small model answers without looking, so the first step looks for it.
+look: |-
+  {% for file in message.files[:3] if not file.overview %}
+  {%- set name = file.name | python %}
+  {%- if file.original.kind == "picture" %}
+  {%- if "ask_about_image" in tools and not sees_pictures %}print(ask_about_image({{ name }}, {{ (message.text.partition("\n")[0] | truncate(300) or "What is this?") | python }}))
+  {% endif %}
+  {%- elif file.original.kind == "audio" %}
+  {%- if "transcribe" in tools %}print(transcribe({{ name }}))
+  {% endif %}
+  {%- elif "read_file" in tools and not file.name.endswith(".py") %}doc = read_file({{ name }})
+  print(doc if len(doc.text) > 1500 else doc.text)
+  {% if has_pandas %}tables = doc.tables if len(doc.text) < 50_000 else []
+  for n, df in enumerate(tables[:5]):
+      print(f"tables[{n}] is a pandas DataFrame:", df.attrs.get("caption", ""), list(df.columns))
+  {% endif %}{% endif %}
+  {%- endfor %}
 observation: |-
   {% if notice %}{{ notice }}
   {% endif %}{% if output %}Output:
@@ -140,4 +173,4 @@ observation: |-
   {{ error }}
   Write a different program that fixes this error.
   {%- if "'datetime' is not" in error or "'timedelta' is not" in error %} Begin with: from datetime import datetime, timedelta{% endif %}
-  {%- else %}Now give the result with final_answer(result).{% endif %}
+  {%- elif "Answer given:" not in output %}Now compute the result in Python, and end with final_answer(result).{% endif %}

@@ -46,8 +46,9 @@ class ChatTemplate:
 
     def _render(self, turns: Sequence[ChatTurn], job: GenerationJob) -> str:
         messages = [{"role": turn.role, "content": self._content(turn)} for turn in turns]
+        brief = {} if job.thinks or self.processor else {"enable_thinking": False}
         text = (self.processor or self.tokenizer).apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=job.max_tokens > 0
+            messages, tokenize=False, add_generation_prompt=job.max_tokens > 0, **brief
         )
         return text + job.prefill
 

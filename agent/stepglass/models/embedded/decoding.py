@@ -10,7 +10,7 @@ import torch
 
 from stepglass.models.embedded.cache import PromptCache
 
-READ_AT_ONCE = 120  # tokens; a multiple of the six rows that the packed kernel takes
+READ_AT_ONCE = 120  # tokens; a multiple of the six rows that FBGEMM's kernel takes at once
 GUESS = 5  # tokens, checked beside the one that is due
 
 

@@ -10,10 +10,12 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from stepglass.models.contract import Chunk, ContextOverflow, Usage
 from stepglass.models.embedded import decoding
+from stepglass.models.embedded.attention import GROUPED
 from stepglass.models.embedded.cache import PromptCache
 from stepglass.models.embedded.chat import ChatTemplate
 from stepglass.models.embedded.fence import fence_end
-from stepglass.models.embedded.hardware import PackedLinear, Placement, linear_layers
+from stepglass.models.embedded.hardware import Placement
+from stepglass.models.embedded.int8 import quantize
 from stepglass.models.embedded.job import GenerationJob
 
 Report = Callable[[str], None]
@@ -89,17 +91,13 @@ class Engine:
 def _load(folder: Path, sees_pictures: bool, placement: Placement, report: Report) -> Any:
     transformers.logging.disable_progress_bar()
     kind = transformers.AutoModelForImageTextToText if sees_pictures else transformers.AutoModelForCausalLM
-    # Packing goes layer by layer from the file's own format, so the float32 model never exists whole.
     network = kind.from_pretrained(
         folder,
-        dtype="auto" if placement.packed else placement.dtype,
+        dtype="auto" if placement.int8 else placement.dtype,
+        attn_implementation=GROUPED if placement.int8 else None,
         use_safetensors=True,
         trust_remote_code=False,
     )
-    if placement.packed:
-        layers = linear_layers(network)
-        for done, (parent, name) in enumerate(layers):
-            report(f"Loading: {100 * done // len(layers)}%")
-            setattr(parent, name, PackedLinear(getattr(parent, name)))
-        network.float()
+    if placement.int8:
+        quantize(network, folder, report)
     return network.to(placement.device).requires_grad_(False)

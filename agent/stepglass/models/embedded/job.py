@@ -11,3 +11,4 @@ class GenerationJob:
     prefill: str = ""
     max_tokens: int = 0  # none: only read the turns
     temperature: float = 0.0
+    thinks: bool = True  # where the chat template lets one choose

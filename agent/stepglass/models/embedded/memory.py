@@ -1,5 +1,7 @@
 """How much memory this process can still take. A container's limit is not in the system's figure."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,3 +37,9 @@ def _room_in_cgroups(membership: Path, mount: Path) -> Iterator[int]:
             except (OSError, ValueError):  # not visible from here, or "max"
                 continue
             yield room + sum(int(stat.get(key, 0)) for key in reclaimable)
+
+
+def give_back() -> None:
+    """glibc keeps freed tensors for each thread that made them, which comes to gigabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

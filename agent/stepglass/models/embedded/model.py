@@ -4,7 +4,6 @@ import atexit
 import contextvars
 import importlib
 import os
-import re
 import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from stepglass.core.fair_queue import FairQueue
 from stepglass.models.contract import (
-    DEFAULT_MODEL,
     DEFAULT_VISION_MODEL,
     ChatTurn,
     Chunk,
@@ -21,8 +19,11 @@ from stepglass.models.contract import (
     ModelError,
     Request,
 )
+from stepglass.models.embedded.default import default_model
 from stepglass.models.embedded.files import ModelCard, download, first_line, read_card
 from stepglass.models.embedded.job import GenerationJob
+from stepglass.models.embedded.memory import give_back
+from stepglass.models.size import SMALL, parameters_by_name
 from stepglass_tools.base.optional import missing
 from stepglass_tools.base.stop import Stop, Stopped
 
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from stepglass.models.embedded.engine import Engine
     from stepglass.models.embedded.zero_gpu import ZeroGpuEngine
 
-SMALL = 3.5e9  # parameters
 WINDOW = 8192  # unless one is chosen: memory is set aside for all of it
 ON_ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
@@ -49,7 +49,7 @@ def without_torch(id: str) -> str:
 
 def embedded(choice: ModelChoice) -> "EmbeddedModel":
     """The one instance for this id, with the window and options of the first call."""
-    if choice.visitor and choice.id not in (DEFAULT_MODEL, DEFAULT_VISION_MODEL, *_models):
+    if choice.visitor and choice.id not in (default_model().id, DEFAULT_VISION_MODEL, *_models):
         raise ModelError("Only the owner of this app can load another model on its machine.")
     return _models.setdefault(choice.id, EmbeddedModel(choice))
 
@@ -80,15 +80,17 @@ class EmbeddedModel:
 
     @property
     def small(self) -> bool:
+        if self._choice.small is not None:
+            return self._choice.small
         # The name comes first, so that the page need not wait for the Hub.
-        if size := re.search(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z\d])[^/]*$", self._source.lower()):
-            return float(size[1]) * (1e9 if size[2] == "b" else 1e6) <= SMALL
+        if parameters := parameters_by_name(self._source):
+            return parameters <= SMALL
         card = self._known_card()
         return card is None or card.parameters <= SMALL
 
     def warm(self, turns: Sequence[ChatTurn]) -> None:
         """Downloads, loads and reads `turns` in the background. A failure shows in `state`."""
-        self._start(GenerationJob(tuple(turns)), self, Stop(), lambda item: None)
+        self._start(GenerationJob(tuple(turns), thinks=not self.small), self, Stop(), lambda item: None)
 
     def stream(self, request: Request) -> Generator[Chunk, None, None]:
         request.stop.check()
@@ -98,6 +100,7 @@ class EmbeddedModel:
             request.prefill if self.small else "",
             int(options.get("max_tokens") or (512 if self.small else 4096)),
             float(options.get("temperature") or 0),
+            thinks=not self.small,
         )
         results: SimpleQueue[Chunk | ModelError | str | None] = SimpleQueue()
         ended, shown = Stop(), ""
@@ -152,6 +155,7 @@ class EmbeddedModel:
                                     send(chunk)
                     finally:
                         self._doing = ""
+                        give_back()
             except ModelError as error:
                 send(error)
             except Exception as error:
@@ -185,6 +189,7 @@ class EmbeddedModel:
         except Exception as error:
             self.state = str(error) if isinstance(error, ModelError) else self._cannot_load(error)
             raise ModelError(self.state) from error
+        give_back()
         report("")
         return self._engine
 
@@ -195,6 +200,8 @@ class EmbeddedModel:
         if lack := without_torch(self.id):
             raise ModelError(lack)
         card = self._card = read_card(self._source)
+        # Read when torch is imported. Spinning threads are several times slower on a busy machine.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         from stepglass.models.embedded.hardware import place
 
         placement = None if ON_ZERO_GPU else place(self._source, card, self.window)

@@ -17,6 +17,7 @@ from stepglass.models.hosted.learned import Learned, learned_of
 from stepglass.models.hosted.negotiation import Client, Negotiation
 from stepglass.models.hosted.providers import ChatEndpoint, route
 from stepglass.models.hosted.served_window import served_window
+from stepglass.models.size import SMALL, parameters_by_name
 
 OLLAMA_WINDOW = 32_768  # Ollama's own default is small, and it drops what does not fit without a word
 SILENCE_SECONDS = 300  # some reasoning models send nothing while they think
@@ -27,14 +28,20 @@ VISITORS_OPTIONS = {"temperature", "top_p", "seed", "max_tokens", "reasoning_eff
 
 
 class HostedModel:
-    small = False
-
     def __init__(self, choice: ModelChoice) -> None:
         self.id = choice.id
         self._choice = choice
         self._listed_id = catalog.without_route(choice.id)
         self._ollama = self._listed_id.startswith(("ollama/", "ollama_chat/"))
         self._client: Client | None = None
+
+    @property
+    def small(self) -> bool:
+        if self._choice.small is not None:
+            return self._choice.small
+        # Only on the user's own server: in a provider's names, 1m is a window.
+        parameters = parameters_by_name(self.id) if self._ollama or self._choice.api_base else None
+        return parameters is not None and 1e8 <= parameters <= SMALL
 
     @property
     def window(self) -> int:

@@ -54,7 +54,7 @@ def _model_note(policy: AccessPolicy, visitor: Visitor, model: str) -> str:
         return "" if brought else escape(problem(model_policy.owners(model)))
     note = f"The embedded model <b>{escape(model.removeprefix('local/'))}</b> is in use. "
     if not policy.app.settings.model:
-        note += "It is small and English-only. "
+        note += "It is small, and best in English. "
     note += "For a stronger one, choose a model below and enter a key under Settings"
     if not visitor.is_host:
         return note + "."

@@ -58,7 +58,7 @@ class Histories:
             .where(histories.c.digest.between(digest.words, digest.words + "f" * len(digest.files)))
             .order_by(conversations.c.updated.desc())
         )
-        with self._store.transaction() as db:
+        with self._store.reading() as db:
             rows = db.execute(query).all()
         rows = [row for row in rows if row.digest.endswith(digest.files)] or rows
         if len(rows) == 1 or (rows and is_one_chat):

@@ -54,18 +54,30 @@ def test_a_reply_begins_with_the_prefill_and_ends_with_its_fence(model):
     assert "print" in text and not last.cut_off
 
 
-def test_the_fast_path_writes_what_plain_float32_transformers_writes(model, monkeypatch):
+def test_the_fast_path_writes_what_transformers_own_loop_writes(model, monkeypatch):
+    limited(model, monkeypatch, 30)
+    chat, network = model._engine.chat, model._engine.network
+    for task in ("Repeat this: red green blue, red green blue, red green pink.", "Count from 1 to 50."):
+        inputs = chat.encode(GenerationJob((ChatTurn("user", task),), max_tokens=30))
+        monkeypatch.setattr(model._engine, "_check", lambda: None)
+        expected = network.generate(**inputs, max_new_tokens=30, do_sample=False)
+        text, _ = reply(model, task)
+        assert text == chat.decode(expected[0, inputs["input_ids"].shape[1] :].tolist()).lstrip()
+
+
+def test_the_loaded_network_predicts_nearly_what_float32_does(model, monkeypatch):
     import torch
     from transformers import AutoModelForCausalLM
 
-    limited(model, monkeypatch, 30)
     plain = AutoModelForCausalLM.from_pretrained(read_card(SOURCE).folder, dtype=torch.float32)
-    chat = model._engine.chat
-    for task in ("Repeat this: red green blue, red green blue, red green pink.", "Count to 50. 一、二、三"):
-        inputs = chat.encode(GenerationJob((ChatTurn("user", task),), max_tokens=30))
-        expected = plain.generate(**inputs, max_new_tokens=30, do_sample=False)
-        text, _ = reply(model, task)
-        assert text == chat.decode(expected[0, inputs["input_ids"].shape[1] :].tolist()).lstrip()
+    text = (
+        "def mean(values):\n    total = 0\n    for value in values:\n        total += value\n    return total"
+    )
+    monkeypatch.setattr(model._engine, "_check", lambda: None)
+    tokens = model._engine.chat.tokenizer(text, return_tensors="pt").input_ids
+    with torch.no_grad():
+        exact, ours = (one(tokens).logits[0].log_softmax(-1) for one in (plain, model._engine.network))
+    assert (exact.exp() * (exact - ours)).sum(-1).mean() < 0.03  # the KL divergence, in nats a token
 
 
 def test_the_token_limit_is_reported(model, monkeypatch):

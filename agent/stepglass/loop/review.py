@@ -1,0 +1,59 @@
+"""Two slips that every model makes, and that are plain without one: no answer, and no new program."""
+
+import ast
+import re
+
+from stepglass.core import events as ev
+from stepglass.core.types import Table
+from stepglass.loop.executor import Executed
+
+NOTHING = re.compile(r"None|NaT|<NA>|-?inf|\[\]|\{\}|<.* at 0x\w+>")
+NAN = re.compile(r"(?<![\w-])nan(?![\w-])")
+SHORT = 200  # characters; a longer answer that says nan is about missing values
+
+
+class Review:
+    """Lasts for one run of an agent."""
+
+    def __init__(self) -> None:
+        self._failed: set[str] = set()  # since the last program that worked
+        self._has_doubted = False
+        self.went_wrong = False  # the last program that ran
+
+    def has_failed(self, code: str) -> bool:
+        return _program(code) in self._failed
+
+    def record(self, code: str, done: Executed) -> None:
+        self.went_wrong = done.failure is not None
+        if not done.failure:
+            self._failed.clear()
+        elif not done.failure.kind.endswith(("ToolError", "Limit", "Crash")):  # those may pass
+            self._failed.add(_program(code))
+
+    def doubt(self, answer: ev.Answer) -> str:
+        """Why it looks like no answer; else empty. Only once, since a model that insists may be right."""
+        found = "" if self._has_doubted else _doubt(answer)
+        if found:
+            self._has_doubted = self.went_wrong = True
+        return found
+
+
+def _program(code: str) -> str:
+    """Without comments and layout."""
+    try:
+        return ast.dump(ast.parse(code))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+
+
+def _doubt(answer: ev.Answer) -> str:
+    match answer.parts:
+        case [Table(shape=(0, _)), ev.Media()]:
+            return "an empty table"
+        case [Table(shape=(2, 2), rows=[[_, "1.0", one], [_, other, "1.0"]]), ev.Media()] if one == other:
+            return "a whole correlation matrix"
+    if not answer.text.strip():
+        return "empty"
+    if len(answer.text) <= SHORT and NAN.search(answer.text):
+        return "nan"
+    return answer.text if not answer.is_prose and NOTHING.fullmatch(answer.text) else ""
