@@ -55,7 +55,7 @@ def test_only_faults_are_asked_again(evaluate, questions, model, make_app, tmp_p
     model.respond = lambda one: Say("No.", status=400) if "# refused" in whole(one) else obey(one)
     run = evaluate(folder, app=make_app(max_steps=2))
     assert [row["status"] for row in saved(tmp_path / "run").values()] == ["fault", "limit", "answered"]
-    assert "ZeroDivisionError 2" in summary.figures(run.record, run.record.results())["Failed steps"]
+    assert "ZeroDivisionError 1" in summary.figures(run.record, run.record.results())["Failed steps"]
 
     model.respond, before = obey, len(model.requests)
     evaluate(folder)

@@ -70,7 +70,7 @@ def test_the_runs_token_budget_ends_it(make_app, model):
 
 
 def test_the_same_failure_twice_is_pointed_out(chat, model):
-    model.say(code("{}['a']"), code("{}['a']"), code("final_answer(1)"))
+    model.say(code("{}['a']"), code("dict()['a']"), code("final_answer(1)"))
     ask(chat)
     assert ["same failure" in text_of(r["messages"][-1]) for r in model.requests] == [False, False, True]
 

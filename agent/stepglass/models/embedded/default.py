@@ -11,7 +11,7 @@ BEST = ModelChoice("local/HuggingFaceTB/SmolLM3-3B")
 SMALLER = ModelChoice("local/HuggingFaceTB/SmolLM2-1.7B-Instruct", window=3072)
 DEFAULT_IDS = (BEST.id, SMALLER.id)
 # For BEST, as hardware.py will place it, which cannot be asked without importing torch.
-IN_8_BITS, IN_16_BITS, IN_32_BITS = 5e9, 8e9, 15.5e9
+IN_8_BITS, IN_16_BITS, IN_32_BITS = 5.5e9, 8e9, 15.5e9
 
 
 @cache
