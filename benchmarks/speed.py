@@ -87,6 +87,9 @@ def main() -> None:
         with serving(model, stock="LiteLLMModel") as served:
             served.ask(task())
             stock, stock_right, _, _ = visitors(served, 40)
+        with serving(model, stock="LiteLLMModel", GRADIO_DEFAULT_CONCURRENCY_LIMIT="none") as served:
+            served.ask(task())
+            lifted, lifted_right, _, _ = visitors(served, 40)
         with serving(model) as served:
             served.ask(task())
             seconds, right, _, _ = sorted(visitors(served, 40) for _ in range(3))[1]
@@ -95,7 +98,9 @@ def main() -> None:
                 f"{seconds:.1f} s, {right} right",
                 f"{stock / seconds:.0f}×",
             )
-            row("40 visitors, three steps of 1 s", *cells, "5.5 s", met(right == 40 and seconds <= 5.5))
+            name = "40 visitors, three steps of 1 s; stock serves one at a time, by Gradio's default"
+            row(name, *cells, "5.5 s", met(right == 40 and seconds <= 5.5))
+            row("The same, with that limit lifted", f"{lifted:.1f} s, {lifted_right} right", "", "", "", "")
             seconds, right, memory, slowest = visitors(served, 200)
             found = f"{seconds:.1f} s, {right} right, {memory:,.0f} MB, page within {slowest:.1f} s"
             row("200 such visitors", "", found, "", "all right, 3 GB", met(right == 200 and memory < 3000))
