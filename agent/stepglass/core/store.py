@@ -157,6 +157,11 @@ def _row(id: str, event: ev.Event) -> dict[str, Any]:
     return {"conversation": id, "seq": event.seq, "body": event.as_json(), "words": _words(event)}
 
 
+def title_from(message: ev.Message) -> str:
+    """What a conversation that begins so is called until it is renamed."""
+    return _titled(_one_line(message.text) or ", ".join(file.name for file in message.files))["title"]
+
+
 def _titled(title: str) -> dict[str, str]:
     title = _one_line(title)[:TITLE_CHARS].encode(errors="replace").decode()
     return {"title": title, "words": title.casefold()}
@@ -350,9 +355,7 @@ class Store:
             db.execute(events.insert(), [_row(id, event) for event in new])
             for event in new:
                 if isinstance(event, ev.RunStart):
-                    said = "Python cell"
-                    if isinstance(event, ev.Message):
-                        said = _one_line(event.text) or ", ".join(file.name for file in event.files)
+                    said = title_from(event) if isinstance(event, ev.Message) else "Python cell"
                     titled = {
                         name: sa.case((conversations.c.title == "", value), else_=conversations.c[name])
                         for name, value in _titled(said).items()

@@ -20,7 +20,7 @@ from stepglass.core.family import Lineage, branched, place_of
 from stepglass.core.files import Files
 from stepglass.core.options import Options
 from stepglass.core.settings import Settings
-from stepglass.core.store import DAY
+from stepglass.core.store import DAY, title_from
 from stepglass.loop.checks import Hooks
 from stepglass.loop.custom.blueprint import AgentSource, Blueprint
 from stepglass.models.adapter import adapt
@@ -162,7 +162,12 @@ class App(Services):
         try:
             with unfinished.changing(data, self.store, id):
                 log = fill(source.files, Files(data, id))
-                title = record.title or next((event.text for event in log if event.type == "message"), "")
+                # What was edited out of the first message must not stay in the title, which a link shows.
+                old, new = (
+                    next((title_from(event) for event in events if event.type == "message"), "")
+                    for events in (source.feed.events, log)
+                )
+                title = (new or record.title) if record.title in ("", old) else record.title
                 self.store.create(id, owner, source.options, title, log, family, lineage)
         except OSError as error:
             raise Refused(f"The branch's files cannot be written: {error.strerror or error}.") from None

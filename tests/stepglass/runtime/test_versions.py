@@ -69,3 +69,13 @@ def test_search_finds_titles_and_file_names_in_any_case(make_app, model, tmp_pat
     app.store.rename(one.id, "Équipe")
     for words in ("éQUIPE", "übersicht", "GRÖSSEN"):
         assert [record.id for record in app.store.records(["ann"], words)] == [one.id]
+
+
+def test_a_title_follows_an_edited_first_message_unless_it_was_chosen(make_app, model):
+    app = make_app()
+    talk = app.create("local")
+    model.say(code("final_answer(1)"))
+    first = ask(talk, "My password is sesame.")[0]
+    assert app.store.record(app.branch_at_message(talk, first.seq, "local", "Sum it.").id).title == "Sum it."
+    app.store.rename(talk.id, "Sums")
+    assert app.store.record(app.branch_at_message(talk, first.seq, "local", "Sum it.").id).title == "Sums"

@@ -40,6 +40,22 @@ def test_a_key_outlasts_a_second_press_and_its_endpoint_a_reload(page, script):
     expect(page.get_by_text("Enter the key again")).to_be_visible()
 
 
+def test_a_key_that_a_restart_has_lost_is_not_replaced_by_the_owners(page, server, script):
+    use_key(page, "my-key", script.url)
+    server.kill()
+    server.start()
+    page.reload()
+    send(page, "Private.")
+    expect(page.get_by_text("Your own key is no longer held")).to_be_visible()
+    assert not script.requests
+    script.say(code("final_answer(1)"))
+    page.get_by_role("tab", name="Settings").click()
+    with page.expect_response("**/key"):
+        press(page, "Forget key")
+    send(page, "Public.")
+    expect(page.locator(".sg-answer")).to_have_count(1)
+
+
 def test_approval_in_a_new_chat_outlasts_a_reload(page, script):
     script.say(code("final_answer(1)"))
     page.get_by_label("Ask before running").check()

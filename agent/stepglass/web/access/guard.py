@@ -23,13 +23,12 @@ from stepglass.web.access.passwords import PasswordTries
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.signing import GIVEN
 from stepglass.web.access.uploads import too_large
-from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, identify, same_secret
+from stepglass.web.access.visitor import COOKIE, KEY_COOKIE, Visitor, cookie_header, identify, same_secret
 
 OPENAI = "/v1/"
 OURS = ("/stepglass/", OPENAI)
 NO_LOGIN = {"detail": "Open or reload this app's page, enter the password, and try again."}
 NO_KEY = error_body("Give this app's password as the API key.", "invalid_request_error", "invalid_api_key")
-YEAR = 365 * 86_400
 LOGIN = "/login"
 UPLOAD, FILES = "/gradio_api/upload", ("/gradio_api/file=", "/gradio_api/file/")
 # Gradio's own routes that Stepglass does not use, and that would fetch or convert for a stranger.
@@ -136,7 +135,7 @@ class RequestGuard:
         if path == "/" and (key := request.query_params.get("key")) is not None:
             if not same_secret(key, self._policy.key):
                 return PlainTextResponse("That is not this app's private link.", 403)
-            return RedirectResponse("./", 303, {"set-cookie": _cookie(KEY_COOKIE, key, request)})
+            return RedirectResponse("./", 303, {"set-cookie": cookie_header(KEY_COOKIE, key, request)})
         return None
 
     def _try_password(self, request: Request, visitor: Visitor, login: str) -> Response | None:
@@ -169,17 +168,10 @@ class RequestGuard:
     def _set_page_headers(self, headers: MutableHeaders, request: Request, visitor: Visitor) -> None:
         token = request.cookies[COOKIE] if visitor.browser else secrets.token_urlsafe(32)
         if request.headers.get("sec-fetch-mode", "navigate") == "navigate":
-            headers.append("set-cookie", _cookie(COOKIE, token, request))
+            headers.append("set-cookie", cookie_header(COOKIE, token, request))
         headers["cache-control"] = "no-store"
         # So that a frame with the code's HTML cannot send itself to another address.
         policy = "frame-src 'none'"
         headers["content-security-policy"] = (
             f"frame-ancestors 'self'; {policy}" if self._on_loopback else policy
         )
-
-
-def _cookie(name: str, value: str, request: Request) -> str:
-    secure = "; Secure" if request.url.scheme == "https" else ""
-    # A Space is shown in a frame of huggingface.co, where only a partitioned cookie is kept.
-    reach = "SameSite=None; Secure; Partitioned" if os.getenv("SPACE_ID") else f"SameSite=Lax{secure}"
-    return f"{name}={value}; Path=/; Max-Age={YEAR}; HttpOnly; {reach}"

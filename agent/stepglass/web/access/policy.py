@@ -78,6 +78,13 @@ class AccessPolicy:
         """Around the start of every run. The lease counts it; this refuses before anything is made."""
         guest = self.guest(visitor)
         access = replace(self.access(visitor, model), guest=guest)
+        policy = self.app.model_policy
+        if not (access.own or policy.given) and provider(model or policy.default) in visitor.own_providers:
+            # The conversation would otherwise go to the owner's endpoint without a word.
+            raise Refused(
+                "Your own key is no longer held. Enter it again under Settings, "
+                "or press Forget key there to use this app's."
+            )
         if quota := self.app.quota(model, access):
             quota.check()
         self.app.workers.check(guest)

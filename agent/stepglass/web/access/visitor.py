@@ -6,8 +6,9 @@ import os
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from starlette.requests import HTTPConnection
 
@@ -16,6 +17,8 @@ from stepglass.core.settings import Settings
 from stepglass.runtime.app import ANONYMOUS
 
 COOKIE, KEY_COOKIE = "stepglass", "stepglass_key"
+PROVIDERS_COOKIE = "stepglass_providers"
+YEAR = 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Visitor:
     hub_token: str | None = field(default=None, repr=False)
     has_key: bool = False  # came by the private link, and may open every conversation
     is_host: bool = False  # runs this app
+    own_providers: tuple[
+        str, ...
+    ] = ()  # for which this browser entered a key, which the server may have lost
 
     @property
     def owners(self) -> tuple[str, ...]:
@@ -71,10 +77,20 @@ def identify(request: HTTPConnection, settings: Settings, key: str, same_origin:
     )
     has_key = same_secret(request.cookies.get(KEY_COOKIE, ""), key)
     oauth = request.scope.get("session", {}).get("oauth_info")
+    providers = tuple(unquote(request.cookies.get(PROVIDERS_COOKIE, "")).split())
+    visitor = Visitor(address, browser, has_key=has_key, own_providers=providers)
     if not oauth or oauth["expires_at"] < time.time():
-        return Visitor(address, browser, has_key=has_key, is_host=has_key or not settings.public)
+        return replace(visitor, is_host=has_key or not settings.public)
     username = oauth["userinfo"]["preferred_username"]
     is_host = has_key or username.lower() == (settings.owner or os.getenv("SPACE_AUTHOR_NAME", "")).lower()
-    return Visitor(
-        address, browser, f"hub:{oauth['userinfo']['sub']}", username, oauth["access_token"], has_key, is_host
+    account = f"hub:{oauth['userinfo']['sub']}"
+    return replace(
+        visitor, account=account, username=username, hub_token=oauth["access_token"], is_host=is_host
     )
+
+
+def cookie_header(name: str, value: str, request: HTTPConnection) -> str:
+    secure = "; Secure" if request.url.scheme == "https" else ""
+    # A Space is shown in a frame of huggingface.co, where only a partitioned cookie is kept.
+    reach = "SameSite=None; Secure; Partitioned" if os.getenv("SPACE_ID") else f"SameSite=Lax{secure}"
+    return f"{name}={value}; Path=/; Max-Age={YEAR}; HttpOnly; {reach}"

@@ -1,8 +1,9 @@
 """The settings as the page shows them, and the changes that it asks for."""
 
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 
 from stepglass.core.errors import Refused
@@ -11,6 +12,7 @@ from stepglass.core.projections import last_transfer
 from stepglass.models.choose import is_embedded
 from stepglass.runtime.conversation import Conversation
 from stepglass.web.access.policy import AccessPolicy, provider
+from stepglass.web.access.visitor import PROVIDERS_COOKIE, cookie_header
 from stepglass.web.http.choices import Choices, InChat, models, teams
 from stepglass.web.http.lanes import Lane, in_lane
 from stepglass.web.http.routing import owned_by_caller, page_router
@@ -60,7 +62,7 @@ def settings_routes(policy: AccessPolicy) -> APIRouter:
         conversation.configure(choices.applied_to(conversation.options, app))
 
     @router.put("/key")
-    async def use_key(request: Request, given: OwnKey) -> None:
+    async def use_key(request: Request, response: Response, given: OwnKey) -> None:
         visitor, key, endpoint = request.scope["visitor"], given.key.strip(), given.endpoint.strip() or None
         if is_embedded(given.model):
             raise Refused("First choose the hosted model that this key is for.")
@@ -72,9 +74,12 @@ def settings_routes(policy: AccessPolicy) -> APIRouter:
         if not key and not endpoint:
             raise Refused("Enter a key, or an endpoint that needs none.")
         policy.keep_key(visitor, given.model, Access(key or None, endpoint))
+        providers = quote(" ".join({*visitor.own_providers, provider(given.model)}), errors="replace")
+        response.headers["set-cookie"] = cookie_header(PROVIDERS_COOKIE, providers, request)
 
     @router.delete("/key")
-    async def forget_keys(request: Request) -> None:
+    async def forget_keys(request: Request, response: Response) -> None:
         policy.forget_keys(request.scope["visitor"])
+        response.headers["set-cookie"] = cookie_header(PROVIDERS_COOKIE, "", request)
 
     return router
