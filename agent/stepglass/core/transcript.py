@@ -41,6 +41,7 @@ class StepRecord:
     code: str | None = None  # as it ran, which is as the user edited it
     by_user: bool = False  # the user edited the code
     rejected: bool = False
+    waits_to_run: bool = False  # for the user's approval
     package: str = ""  # the last that its running code has asked to install
     outputs: list[str | ev.Part] = field(default_factory=list)  # what it printed and showed, in order
     calls: dict[int, ev.ToolCalled] = field(default_factory=dict)  # by seq
@@ -135,7 +136,9 @@ class Transcript:
                 self.steps[event.step].by_user = event.by_user
             case "waiting":
                 self.steps[event.step].package = event.package
+                self.steps[event.step].waits_to_run = not event.package
             case "decided" if not self.steps[event.step].package:
+                self.steps[event.step].waits_to_run = False
                 self.steps[event.step].rejected = event.choice == "reject"
                 if event.choice == "edit":
                     self.steps[event.step].code, self.steps[event.step].by_user = event.code, True

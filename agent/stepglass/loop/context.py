@@ -104,7 +104,9 @@ class Memory:
                 block = "" if code is None else fenced(steps[step].code or "")
                 yield ChatTurn("assistant", f"{thought}\n{block}".strip())
                 if not steps[step].ended:
-                    yield ChatTurn("user", prompt.say("unfinished"))
+                    yield ChatTurn(
+                        "user", prompt.say("unapproved" if steps[step].waits_to_run else "unfinished")
+                    )
 
 
 def _append(turns: list[ChatTurn], turn: ChatTurn) -> None:

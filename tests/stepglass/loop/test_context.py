@@ -1,11 +1,12 @@
 import random
 from types import SimpleNamespace
 
+from stepglass.core.options import Options
 from stepglass.core.projections import AgentHistory
 from stepglass.loop.context import Memory
 from stepglass.loop.prompt import prompt_for
 from tests.scripted import code
-from tests.talk import ask, of
+from tests.talk import ask, of, until
 
 PICTURES = SimpleNamespace(
     attached=lambda files: (), drawn=lambda figures: tuple(one.stored.encode() for one in figures)
@@ -29,3 +30,14 @@ def test_a_memory_that_has_grown_is_the_one_made_at_once(make_app, model):
             assert grown.turns(events) == Memory(history.transcript, prompt_for(False), PICTURES).turns(
                 events
             )
+
+
+def test_code_that_was_stopped_before_its_approval_is_said_not_to_have_run(make_app, model):
+    chat = make_app().create("local", Options(approve=True))
+    model.say(code("print('delete all')"), "Nothing was deleted.")
+    after = chat.ask("Go.")
+    until(chat, "waiting")
+    chat.stop()
+    list(chat.follow(after))
+    ask(chat, "What happened?")
+    assert "never ran" in model.last_text()

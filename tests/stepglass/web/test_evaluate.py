@@ -35,6 +35,7 @@ def open_tab(page):
     return page.locator("#evaluation")
 
 
+@pytest.mark.slow
 def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
     go_on, asked, sums = threading.Event(), [], itertools.count()
 

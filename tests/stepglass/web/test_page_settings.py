@@ -56,6 +56,17 @@ def test_a_key_that_a_restart_has_lost_is_not_replaced_by_the_owners(page, serve
     expect(page.locator(".sg-answer")).to_have_count(1)
 
 
+def test_choices_wait_while_a_new_chats_first_message_is_on_its_way(page, script):
+    script.say(code("final_answer(1)"))
+    held = []
+    page.route("**/stepglass/send", lambda route: held.append(route))
+    with page.expect_request("**/stepglass/send"):
+        send(page, "Go.")
+    expect(page.get_by_label("Ask before running")).to_be_disabled()
+    held[0].continue_()
+    expect(page.get_by_label("Ask before running")).to_be_enabled()
+
+
 def test_approval_in_a_new_chat_outlasts_a_reload(page, script):
     script.say(code("final_answer(1)"))
     page.get_by_label("Ask before running").check()

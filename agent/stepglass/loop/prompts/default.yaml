@@ -62,6 +62,7 @@ edited: The user changed your code before it ran; it stands above as it ran.
 stopped: The user stopped this step.
 cancelled: I pressed Stop, which cancels my request above. Do not go on with it unless I ask again.
 steered: "While you worked, I added this. Take it into account from here on:"
+unapproved: That code was not approved, and never ran.
 unfinished: That step was cut off, and its result is unknown.
 new_process: This ran in a new Python process, with your variables restored. State inside libraries may have been reset.
 resumed: Go on with the task.

@@ -128,7 +128,7 @@ class Composer {
     this.queue = this.queue
       .then(() => this.deliver(message, chat))
       .then((id) => this.page.started(chat, id), (error) => this.giveBack(message, error))
-      .finally(() => (this.outbox.shift(), row.remove(), this.changed()));
+      .finally(() => (this.outbox.shift(), row.remove(), this.page.settings.hold(false), this.changed()));
   }
 
   async deliver(message, chat, again = true) {
@@ -139,6 +139,7 @@ class Composer {
     [cancel.hidden, words.textContent] = [true, "Sending…"];
     bar.removeAttribute("value");
     const files = entries.map(({ path, name }) => ({ path, name }));
+    this.page.settings.hold(!chat.id);
     try {
       return await startRun("send", { ...(await this.page.settings.of(chat)), text, files, token });
     } catch (error) {

@@ -36,6 +36,11 @@ class Settings {
     return chat.id ? { id: chat.id } : { new: chat.choices };
   }
 
+  // A new chat's choices go with its first message, so one made while that is on its way would be lost.
+  hold(held) {
+    if (held || this.held) this.controls.disabled = this.held = held;
+  }
+
   refresh() {
     const { id } = this.page.chat;
     const answer = this.saved.then(() => call("POST", "settings", { id, new: this.forNewChat }));
@@ -70,7 +75,7 @@ class Settings {
     if (changed("teams")) team.replaceChildren(...Object.entries(shown.teams).map(([name, label]) => new Option(label, name)));
     [model.value, team.value, approve.checked] = [shown.model, shown.team, shown.approve];
     team.hidden = team.length < 2;
-    this.controls.disabled = this.keyFields.disabled = false;
+    [this.controls.disabled, this.keyFields.disabled] = [Boolean(this.held), false];
     document.body.classList.toggle("sg-one-model", !shown.any_model);
     for (const name of ["header", "welcome"]) if (changed(name)) $(`#${name}`).innerHTML = shown[name];
     const back = make("button", { onclick: () => this.page.chat.act({ do: "root" }, back) }, `Back to ${shown.root}`);
