@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.scripted import Scripted, code
 from tests.serving import attach, send
 
+pytestmark = pytest.mark.slow
 REPORT = r"""import numpy as np, pandas as pd, matplotlib.pyplot as plt, plotly.express as px
 sales = pd.DataFrame({"year": [2022, 2023, 2024], "revenue": [1234567890.12, 1534567890.5, 1834567890.75]})
 for done in (10, 50, 100): print(f"\r\x1b[32m{done}%\x1b[0m", end="")

@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.scripted import Say, code
 from tests.serving import attach, send, visit
 from tests.talk import whole
 
+pytestmark = pytest.mark.slow
 # Keeps a step running until the test lets it go.
 HOLD = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)"
 

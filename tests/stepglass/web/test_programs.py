@@ -24,6 +24,7 @@ from tests.scripted import Scripted, code
 from tests.serving import ROOT, Server
 from tests.talk import cell, eventually, whole
 
+pytestmark = pytest.mark.slow
 FIRST = code("n = int(open('n.txt').read())\nprint('read', n)\nfinal_answer(n)", "Reading.")
 SECOND = code(
     "from PIL import Image\nopen('out.txt', 'w').write(str(n * 7))\n"

@@ -19,6 +19,7 @@ from tests.scripted import Scripted, code
 from tests.serving import Server, send, visit
 from tests.stepglass_tools.website import Site
 
+pytestmark = pytest.mark.slow
 CLIENT, CLIENT_SECRET = "the-space", "client-secret-0123"
 # A visitor's token goes only to Hugging Face's router, which no setting can move. And on a Space,
 # Gradio would open a port for hot reloading on every interface. Only Gradio is told of ZeroGPU.

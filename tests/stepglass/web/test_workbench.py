@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.scripted import Say, Scripted, code
@@ -8,6 +9,7 @@ from tests.stepglass.web.test_chat import HOLD, release
 from tests.stepglass_tools.remote.apps import running
 from tests.talk import whole
 
+pytestmark = pytest.mark.slow
 SETTINGS = {"allow_hosts": "127.0.0.1"}
 
 

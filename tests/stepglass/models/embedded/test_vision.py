@@ -7,6 +7,8 @@ from stepglass.models.contract import DEFAULT_VISION_MODEL, ModelChoice, ModelEr
 from stepglass.models.embedded.model import EmbeddedModel
 from tests.stepglass.models.embedded.conftest import reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def vision():
