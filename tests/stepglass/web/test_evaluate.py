@@ -52,13 +52,13 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         panel = open_tab(page)
         choose(page, "Questions", "Agents Course")
         press(page, "Limits and files")
-        page.locator("#new-run").get_by_label("Repeats").fill("3")
         press(page, "Start a run")
         expect(page.locator(".toast-body")).to_contain_text("memo.txt cannot be had", **SLOW)
         assert not asked
 
         page.locator("#new-run input[type=file]").set_input_files(memo)
         page.locator("#evaluate .file-preview").wait_for()
+        page.locator("#new-run").get_by_label("Repeats").fill("3")
         press(page, "Start a run")
         expect(panel).to_contain_text("12 of 15 done", **SLOW)
         page.reload()
