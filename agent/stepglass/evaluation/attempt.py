@@ -9,7 +9,8 @@ from pydantic import Field
 from stepglass.core import events as ev
 from stepglass.core.transcript import Transcript
 from stepglass.evaluation.scoring import leaks
-from stepglass.evaluation.scoring.form import exact_answer, says_nothing
+from stepglass.evaluation.scoring.form import exact_answer
+from stepglass.loop.review import says_nothing
 
 Status = Literal["running", "answered", "timeout", "limit", "fault", "stopped"]
 # These are the agent's own doing, and are never asked again.

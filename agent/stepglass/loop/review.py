@@ -7,7 +7,8 @@ from stepglass.core import events as ev
 from stepglass.core.types import Table
 from stepglass.loop.executor import Executed
 
-NOTHING = re.compile(r"None|NaT|<NA>|-?inf|\[\]|\{\}|<.* at 0x\w+>")
+NOTHING = re.compile(r"None|nan|NaT|<NA>|<.* at 0x\w+>")
+UNLIKELY = ("inf", "-inf", "[]", "{}")  # which can be right, so evaluation scores them
 NAN = re.compile(r"(?<![\w-])nan(?![\w-])")
 SHORT = 200  # characters; a longer answer that says nan is about missing values
 
@@ -38,6 +39,11 @@ class Review:
         return found
 
 
+def says_nothing(answer: ev.Answer) -> bool:
+    """A missing value or an object's address. The word "None", returned as text, is an answer."""
+    return not answer.is_prose and bool(NOTHING.fullmatch(answer.text))
+
+
 def _program(code: str) -> str:
     """Without comments and layout."""
     try:
@@ -56,4 +62,5 @@ def _doubt(answer: ev.Answer) -> str:
         return "empty"
     if len(answer.text) <= SHORT and NAN.search(answer.text):
         return "nan"
-    return answer.text if not answer.is_prose and NOTHING.fullmatch(answer.text) else ""
+    is_unlikely = not answer.is_prose and answer.text in UNLIKELY
+    return answer.text if is_unlikely or says_nothing(answer) else ""

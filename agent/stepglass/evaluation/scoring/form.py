@@ -17,7 +17,6 @@ RULES = (
 MARKER = re.compile(r"(?:^[#* ]{0,6}(?i:final[ _]answer)|\bFINAL ANSWER)\*{0,2} ?[:：](?:\*\*(?=\s))?", re.M)
 PREFIX = re.compile(r"\*{0,2}(?:the )?(?:answer(?: is)?\*{0,2} ?:(?:\*\*)?|final answer is\b:?)\s*", re.I)
 EXPONENT = re.compile(r"-?\d(\.\d+)?E[-+]\d{1,3}")  # as a Decimal prints itself
-NOTHING = re.compile(r"None|nan|NaT|<NA>|<.* at 0x\w+>")
 NUMPY = re.compile(r"\b(?:np|numpy)\.(?:u?int\d+|float\d+|str_)\(([-+.\w]+|'[^'\n]*')\)")
 
 
@@ -32,11 +31,6 @@ def exact_answer(answer: ev.Answer) -> str:
     if isinstance(value, str):
         value = _without_numpy(_without_prefix(value.strip()))
     return written(value).encode(errors="replace").decode()
-
-
-def says_nothing(answer: ev.Answer) -> bool:
-    """A missing value or an object's address. The word "None", returned as text, is an answer."""
-    return not answer.is_prose and bool(NOTHING.fullmatch(answer.text))
 
 
 def written(value: Any) -> str:
