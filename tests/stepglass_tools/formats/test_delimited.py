@@ -44,6 +44,7 @@ def test_as_people_save_it(text):
     [
         ("Muñoz São Paulo", "cp1252"),
         ("Wrocław i Łódź", "cp1250"),
+        ("Świętokrzyskie i Śląsk", "iso8859-2"),
         ("Oslo at 12°C", "cp1252"),
         ("山田太郎 営業部", "cp932"),
         ("Москва и Казань", "cp1251"),
@@ -55,7 +56,7 @@ def test_as_people_save_it(text):
 def test_encodings(words, encoding):
     document = parse(f"name,n\n{words},1\n".encode(encoding), "a.csv")
     assert rows(document.tables[0]) == [[words, 1]]
-    assert ("a guess" in str(document)) == encoding.startswith("cp")
+    assert ("a guess" in str(document)) == (not encoding.startswith("utf"))
 
 
 @pytest.mark.parametrize(

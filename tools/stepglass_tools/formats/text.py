@@ -13,6 +13,13 @@ from stepglass_tools.base.errors import ToolError
 Content = bytes | mmap.mmap  # A saved file is mapped, not copied.
 
 PART = 2**16
+# chardet's "modern web" and ISO 8859-2. With all that it knows, it misreads twice as many files.
+_ENCODINGS = """
+    ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 utf-32-be utf-32-le
+    cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874 tis-620 iso8859-2 koi8-r koi8-u
+    big5hkscs gb18030 cp949 euc_kr cp932 shift_jis_2004 euc_jis_2004
+    iso2022_jp_2 iso2022_jp_2004 iso2022_jp_ext
+""".split()  # noqa: SIM905
 _UNSEEN = re.compile("[\x00\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 _FOOTNOTE = re.compile(
@@ -28,9 +35,8 @@ def encoding_of(content: Content) -> str:
         (start for start in range(0, len(codes), PART) if codes[start : start + PART].max() > 127), None
     )
     telling = content[:PART] if start is None else content[start : start + 4 * PART]
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = chardet.detect(telling, encoding_era=era, prefer_superset=True, compat_names=False)["encoding"]
-    if not encoding:
+    guess = chardet.detect(telling, include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False)
+    if not (encoding := guess["encoding"]):
         raise ToolError(
             "This is not text, nor a format that can be read. Open it in code with a library for its "
             "format or, if it is text with control characters, give read_file an encoding=."
