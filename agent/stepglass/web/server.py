@@ -74,7 +74,6 @@ def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tup
     from stepglass.web.access.visitor import same_secret
     from stepglass.web.evaluate.routes import evaluation_routes
     from stepglass.web.evaluate.runs import Evaluations
-    from stepglass.web.evaluate.tab import Evaluate
     from stepglass.web.gradio_patches import patch_gradio
     from stepglass.web.http.routes import routes
     from stepglass.web.page.layout import STATIC, STYLES, build_page, page_routes
@@ -120,13 +119,7 @@ def _launch(app: App, theirs: "Launcher | None", options: dict[str, Any]) -> tup
         "ssr_mode": False,
         "prevent_thread_lock": True,
     }
-
-    def add_tabs() -> None:
-        if theirs:  # first: Gradio draws a tab twice if it follows a gr.State, such as Evaluate's
-            theirs.add_tab(policy)
-        Evaluate(evaluations)
-
-    page = build_page(policy, add_tabs)
+    page = build_page(policy, theirs.add_tab if theirs else None)
     try:
         launched = (partial(theirs.start, page) if theirs else page.launch)(**usual | given | needed)
     except OSError:

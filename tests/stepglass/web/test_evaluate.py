@@ -13,7 +13,7 @@ from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
 from stepglass.web.evaluate.runs import OWN, Evaluations
 from tests.scripted import code
-from tests.serving import Server, send, visit
+from tests.serving import Server, send, visit, with_latency
 from tests.stepglass.evaluation.course import TOKEN, solve, task_of
 from tests.talk import eventually
 
@@ -21,13 +21,22 @@ ADA, BOB = Visitor("127.0.0.1", "browser:ada"), Visitor("127.0.0.1", "browser:bo
 SLOW = {"timeout": 60_000}
 
 
-def choose(page, label, option):
-    page.locator("#evaluate").get_by_label(label, exact=True).click()
-    page.locator("#evaluate").get_by_role("option", name=option).first.click()
+def field(page, name):
+    return page.locator(f"#evaluate select[name={name}]")
+
+
+def choose(page, name, words):
+    select = field(page, name)
+    select.select_option(select.locator("option", has_text=words).get_attribute("value"))
 
 
 def press(page, name):
-    page.get_by_role("button", name=name).click()
+    page.locator("button:visible, summary:visible").filter(has_text=name).click()
+
+
+def upload(form, file):
+    form.locator("input[type=file]").set_input_files(file)
+    expect(form.locator(".thumbnail-item")).to_contain_text(file.name)
 
 
 def open_tab(page):
@@ -50,15 +59,14 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
     with Server(model, tmp_path, HF_HOME=tmp_path, HF_TOKEN="") as server:
         page = visit(browser, server.url)
         panel = open_tab(page)
-        choose(page, "Questions", "Agents Course")
+        choose(page, "source", "Agents Course")
         press(page, "Limits and files")
+        page.locator("#new-run").get_by_label("Repeats").fill("3")
         press(page, "Start a run")
-        expect(page.locator(".toast-body")).to_contain_text("memo.txt cannot be had", **SLOW)
+        expect(page.locator("#new-run .sg-alert")).to_contain_text("memo.txt cannot be had", **SLOW)
         assert not asked
 
-        page.locator("#new-run input[type=file]").set_input_files(memo)
-        page.locator("#evaluate .file-preview").wait_for()
-        page.locator("#new-run").get_by_label("Repeats").fill("3")
+        upload(page.locator("#new-run"), memo)
         press(page, "Start a run")
         expect(panel).to_contain_text("12 of 15 done", **SLOW)
         page.reload()
@@ -81,6 +89,14 @@ def test_the_course_flow_in_the_browser(browser, model, service, tmp_path):
         press(page, "Review the answers")
         expect(page.locator("#submission")).to_contain_text("leaderboard is public", **SLOW)
         assert not service.submissions and len(asked) == 18
+        page.get_by_label("Hugging Face username").fill("bob")
+        expect(page.get_by_role("button", name="Send these")).to_be_hidden()
+        run = field(page, "run").input_value()
+        address, who = f"{server.url}stepglass/evaluations/{run}", {"username": "ada", "space": "ada/agent"}
+        reviewed = page.request.post(f"{address}/review", data=who).json()["digest"]
+        changed = page.request.post(f"{address}/submit", data=who | {"username": "bob", "reviewed": reviewed})
+        assert "Review them again" in changed.text() and not service.submissions
+        press(page, "Review the answers")
         press(page, "Send these")
         expect(page.locator("#submission")).to_contain_text("100.0%", **SLOW)
         page.reload()
@@ -109,47 +125,100 @@ def test_own_questions_resume_run_again_and_compare(page, script, server, tmp_pa
     (other := tmp_path / "metadata.csv").write_text("Question,Final answer\nWhich river?,Saône\n")
     panel, new, old = open_tab(page), page.locator("#new-run"), page.locator("#old-run")
 
-    def upload(form, file):
-        form.locator("input[type=file]").set_input_files(file)
-        form.locator(".file-preview").wait_for()
-
     def plans():
         return [json.loads(path.read_text())["plan"] for path in sorted(server.folder.rglob("order.json"))]
 
-    choose(page, "Questions", "Your own")
+    named = {"source": OWN, "limits": {}, "files": [{"path": str(mine), "name": mine.name}]}
+    assert page.request.post(f"{server.url}stepglass/evaluations", data=named).status == 410  # not uploaded
+    choose(page, "source", "Your own")
     upload(new, mine)
     new.get_by_label("Dollars").fill("3")
     press(page, "Start a run")
-    expect(page.get_by_label("Your runs")).to_have_value(re.compile("cities.csv.*assistant.*1 of 1"), **SLOW)
+    label = field(page, "run").locator(":checked")
+    expect(label).to_have_text(re.compile("cities.csv.*assistant.*1 of 1"), **SLOW)
     new.get_by_label("Repeats").fill("5")
     new.get_by_label("Seconds").fill("7")
     press(page, "Change this run's limits")
     upload(old, other)
     press(page, "Resume")
-    expect(page.locator(".toast-body")).to_contain_text("does not lack metadata.csv")
-    old.get_by_label("Clear").click()
+    expect(old.locator(".sg-alert")).to_contain_text("does not lack metadata.csv")
+    old.get_by_label("Remove metadata.csv").click()
     expect(old.get_by_label("Dollars")).to_have_value("3")
     old.get_by_label("Dollars").fill("")
     press(page, "Resume")
-    eventually(lambda: page.wait_for_timeout(50) or plans()[0]["max_cost"] is None)
-    assert (plans()[0]["repeat"], plans()[0]["time_limit"]) == (1, 600)
+    expect(old.locator("[aria-busy=true]")).to_have_count(0)
+    assert [plans()[0][limit] for limit in ("repeat", "time_limit", "max_cost")] == [1, 600, None]
 
-    choose(page, "Team", "shorts")
+    choose(page, "team", "shorts")
     press(page, "Run again")
-    expect(page.get_by_label("Your runs")).to_have_value(re.compile("cities.csv.*shorts.*of 1"), **SLOW)
-    choose(page, "Compare with", "assistant")
+    expect(label).to_have_text(re.compile("cities.csv.*shorts.*of 1"), **SLOW)
+    choose(page, "other", "assistant")
     expect(panel).to_contain_text("From A to B")
     expect(panel.locator(".questions")).to_contain_text("Which city?")
-    for label in ("Questions", "Model", "Your runs"):
-        page.locator("#evaluate").get_by_label(label, exact=True).click()
-        page.keyboard.press("Tab")
-        expect(page.locator(f"#evaluate .block:has([aria-label='{label}']) [role=listbox]")).to_have_count(0)
     page.get_by_role("link", name="A chat of").click()
     expect(page.locator("#choices [name=team]")).to_have_value("")
     expect(page.locator("#timeline .sg-answer")).to_be_visible()
     open_tab(page)
     press(page, "New chat")
     expect(page.locator("#message textarea")).to_be_focused()
+
+
+@pytest.mark.slow
+def test_late_replies_overwrite_neither_typing_nor_a_newer_choice(page, script, server, tmp_path):
+    go_on = threading.Event()
+    script.respond = lambda _: go_on.wait(100) and code("final_answer('Lyon')")
+    with_latency(page, 250)
+    panel, new, old = open_tab(page), page.locator("#new-run"), page.locator("#old-run")
+    label = field(page, "run").locator(":checked")
+
+    def start(name, seconds):
+        (file := tmp_path / name).write_text(f"Question,Final answer\nWhat is in {name}?,Lyon\n")
+        upload(new, file)
+        new.get_by_label("Seconds").fill(seconds)
+        press(page, "Start a run")
+
+    choose(page, "source", "Your own")
+    start("a.csv", "soon")
+    expect(new.locator(".sg-alert")).to_contain_text("Seconds must be a plain number")
+    start("a.csv", "111")
+    expect(label).to_have_text(re.compile("a.csv.*running"))
+    press(page, "Halt the run")
+    expect(panel).to_contain_text("not finished: 1")
+    assert "running" not in label.text_content()
+
+    # The second run keeps replies coming while the first is open.
+    start("b.csv", "222")
+    expect(label).to_have_text(re.compile("b.csv.*running"))
+    choose(page, "run", "a.csv")
+    press(page, "Change this run's limits")
+    expect(old.get_by_label("Seconds")).to_have_value("111")
+    old.get_by_label("Seconds").fill("333")
+    go_on.set()
+    expect(field(page, "run")).to_contain_text(re.compile("b.csv.*1 of 1"), **SLOW)
+    expect(old.get_by_label("Seconds")).to_have_value("333")
+    expect(new.get_by_label("Seconds")).to_have_value("222")
+
+    held = []
+    page.route("**/stepglass/evaluations?*", lambda route: held.append(route), times=1)
+    choose(page, "run", "b.csv")
+    eventually(lambda: page.wait_for_timeout(20) or held)
+    expect(old.get_by_role("button", name="Resume")).to_be_disabled()
+    choose(page, "run", "a.csv")
+    expect(old.get_by_role("button", name="Resume")).to_be_enabled()
+    with page.expect_request_finished(lambda request: request == held[0].request):
+        held[0].continue_()
+    press(page, "Resume")
+    expect(label).to_have_text(re.compile("a.csv.*1 of 1"), **SLOW)
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete the run")
+    expect(label).to_contain_text("b.csv")
+    expect(old.get_by_label("Seconds")).to_have_value("222")
+    choose(page, "model", "Another model")
+    page.get_by_label("Any LiteLLM id").fill("openai/mine")
+    press(page, "Use it")
+    expect(field(page, "model")).to_have_value("openai/mine")
+    expect(page.locator("#choices [name=model]")).to_have_value("openai/scripted")
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ def test_the_app_is_added_to_and_mounted_with_its_guard(browser, model, tmp_path
             expect(page.locator(".sg-answer")).to_contain_text("Done")
             export = f"stepglass/{page.url.partition('c=')[2]}/export.md"
             assert page.request.get(url + export).ok and stranger.get(export).is_client_error
-        expect(page.locator("#views > .tab-wrapper [role=tab]")).to_have_text(["Chat", "More", "Evaluate"])
+        expect(page.locator("#views > .tab-wrapper [role=tab]")).to_have_text(["Chat", "Evaluate", "More"])
         page.get_by_role("tab", name="More").click()
         page.get_by_role("button", name="Paint").click()
         expect(page.locator("#mine img")).to_have_js_property("naturalWidth", 9)

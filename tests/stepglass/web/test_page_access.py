@@ -40,6 +40,12 @@ def test_axe_finds_nothing_serious(page, browser, server, script, scheme):
     for tab in ("Settings", "Spaces", "Evaluate"):
         page.get_by_role("tab", name=tab).click()
         assert not serious(page)
+    script.respond = lambda _: code("final_answer(1)")
+    page.locator("#evaluate").get_by_text("Limits and files").click()
+    page.locator("#evaluate [name=level]").select_option("3")
+    press(page, "Start a run")
+    page.get_by_text("Change this run's limits").click(timeout=90_000)
+    assert not serious(page)
 
 
 def test_a_shared_link_asks_for_the_apps_password(browser, model, tmp_path):

@@ -48,6 +48,7 @@ class Evaluations:
         self.policy, self._root = policy, policy.app.settings.data / "evaluations"
         self.running: dict[Path, EvaluationRunner] = {}
         self._busy: set[str] = set()  # owners
+        self._scores: dict[Path, tuple[list[int], str]] = {}
         self._lock = threading.Lock()
         threading.Thread(target=delete_orphans, args=(policy.app,), name="orphans", daemon=True).start()
 
@@ -60,7 +61,7 @@ class Evaluations:
         orders = (order for owner in visitor.owners for order in self._home(owner).glob("*/order.json"))
         return sorted((order.parent for order in orders), key=lambda folder: folder.name, reverse=True)
 
-    def folder(self, visitor: Visitor, id: str | None) -> Path:
+    def folder(self, visitor: Visitor, id: str) -> Path:
         if found := next((folder for folder in self.folders(visitor) if folder.name == id), None):
             return found
         raise Refused("That run is not here, or it belongs to someone else.")
@@ -77,13 +78,20 @@ class Evaluations:
         record.show_as_cut_off()
         return record
 
-    def label(self, folder: Path) -> str:
+    def label(self, folder: Path, going: bool) -> str:
         from stepglass.evaluation.report.summary import score
 
-        with suppress(Refused):
-            state = "running" if folder in self.running else score(self.record(folder).results())
-            return f"{self.order(folder).label} · {state}"
-        return self.order(folder).label
+        order = self.order(folder)
+        if going:
+            return f"{order.label} · running"
+        # The list is asked for every second during a run, so a folder is read only when it has changed.
+        with suppress(Refused, FileNotFoundError):
+            stamp = [(folder / name).stat().st_mtime_ns for name in ("order.json", "run.json")]
+            stamp += [path.stat().st_size for path in folder.glob("attempts.jsonl")]
+            if (known := self._scores.get(folder)) is None or known[0] != stamp:
+                known = self._scores[folder] = stamp, score(self.record(folder).results())
+            return f"{order.label} · {known[1]}"
+        return order.label
 
     def start(self, visitor: Visitor, plan: Plan, options: Options, files: Sequence[Path]) -> str:
         if plan.source not in (*NAMED_SOURCES, OWN):
@@ -151,7 +159,7 @@ class Evaluations:
                 (folder / "given" / path.name).unlink(missing_ok=True)
             raise
 
-    def idle(self, visitor: Visitor, id: str | None) -> Path:
+    def idle(self, visitor: Visitor, id: str) -> Path:
         if (folder := self.folder(visitor, id)) in self.running:
             raise Refused("This run is still going. Wait for it, or stop it.")
         return folder
@@ -164,6 +172,7 @@ class Evaluations:
         for attempt in self.record(folder).attempts() if (folder / "run.json").exists() else ():
             self.policy.app.delete(attempt.conversation)
         shutil.rmtree(folder, ignore_errors=True)
+        self._scores.pop(folder, None)
 
     def _is_guest(self, visitor: Visitor) -> bool:
         return self.policy.guest(visitor) is not None
@@ -201,8 +210,9 @@ class Evaluations:
                     run.go()
                     save(run.halted)
             finally:
-                del self.running[folder]
-                self._busy.discard(visitor.owner)
+                with self._lock:  # whoever sees it ended can start the next
+                    del self.running[folder]
+                    self._busy.discard(visitor.owner)
 
         with self._claiming(visitor), explaining_files():
             given = self._keep(visitor, files, folder / "given")

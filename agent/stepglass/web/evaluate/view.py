@@ -9,6 +9,7 @@ from stepglass.evaluation.record import EvaluationRecord
 from stepglass.evaluation.report import compare, summary
 from stepglass.evaluation.report.submit import Submission, last_verdict
 from stepglass.evaluation.results import QuestionResult
+from stepglass.evaluation.runner import EvaluationRunner
 from stepglass.web.evaluate.runs import Evaluations
 
 MOST_ROWS = 500
@@ -44,8 +45,8 @@ def _row(result: QuestionResult) -> list[str]:
     return [asked, f'<b class="{verdict}">{verdict}</b>', *rest]
 
 
-def of_run(evaluations: Evaluations, folder: Path, other: Path | None) -> str:
-    run, record = evaluations.running.get(folder), evaluations.record(folder)
+def of_run(evaluations: Evaluations, folder: Path, run: EvaluationRunner | None, other: Path | None) -> str:
+    record = run.record if run else evaluations.record(folder)
     results, notes = record.results(), list(evaluations.order(folder).notes)
     state = summary.title(record)
     if run:
@@ -67,7 +68,7 @@ def of_run(evaluations: Evaluations, folder: Path, other: Path | None) -> str:
     heading = f'<div class="state" role="status">{bar}{escape(state)}</div>'
     if verdict := last_verdict(record):
         heading += f'<div class="sg-answer">{escape(verdict)}</div>'
-    return f'<div class="sg">{heading}{_notes(notes)}<div class="sg-items">{links}</div>{body}{more}</div>'
+    return f'{heading}{_notes(notes)}<div class="sg-items">{links}</div>{body}{more}'
 
 
 def _comparison(a: EvaluationRecord, b: EvaluationRecord) -> str:
@@ -90,8 +91,4 @@ def _comparison(a: EvaluationRecord, b: EvaluationRecord) -> str:
 
 def of_submission(what: Submission) -> str:
     answers = _table(["Task", "Answer"], _texts(what.answers.items()), "sent")
-    return f'<div class="sg">{answers}{_notes(what.notes)}</div>'
-
-
-def of_verdict(verdict: str) -> str:
-    return f'<div class="sg"><div class="sg-answer">{escape(verdict)}</div></div>'
+    return answers + _notes(what.notes)

@@ -38,7 +38,7 @@ def _part(name: str, script: str = "") -> None:
     gr.HTML(_read(f"html/{name}.html"), js_on_load=script, elem_classes="sg-part", apply_default_css=False)
 
 
-def build_page(policy: AccessPolicy, add_tabs: Callable[[], object]) -> gr.Blocks:
+def build_page(policy: AccessPolicy, add_tab: Callable[[AccessPolicy], None] | None) -> gr.Blocks:
     with gr.Blocks(title="Stepglass", fill_height=True, fill_width=True, delete_cache=(600, 3600)) as page:
         add_ask(policy)
         add_chat(Turns(policy))
@@ -49,7 +49,10 @@ def build_page(policy: AccessPolicy, add_tabs: Callable[[], object]) -> gr.Block
         with gr.Tabs(elem_id="views"):
             with gr.Tab("Chat", elem_id="chat"):
                 _part("chat", SCRIPT)
-            add_tabs()
+            with gr.Tab("Evaluate", elem_id="evaluate"):
+                _part("evaluate", 'dispatchEvent(new Event("sg-evaluate"))')
+            if add_tab:  # last: Gradio draws a tab twice if it follows a gr.State
+                add_tab(policy)
         with gr.Sidebar(open=False, width=360, position="right", elem_id="workbench"):
             _part("workbench")
     for event in page.fns.values():

@@ -15,6 +15,10 @@ class Page {
     this.open(inAddress("c") ?? stored(sessionStorage, "chat") ?? "", { replace: true });
     this.composer.box.focus();
     this.watchLoading();
+    // Gradio mounts a tab when it is first opened.
+    const mountEvaluate = () => (this.evaluate ??= $("#evaluations") && new Evaluate(this));
+    addEventListener("sg-evaluate", mountEvaluate);
+    mountEvaluate();
   }
 
   listen() {
@@ -96,6 +100,7 @@ class Page {
   refresh() {
     this.settings.refresh();
     this.chats.refresh();
+    this.evaluate?.refresh();
   }
 
   say(words) {

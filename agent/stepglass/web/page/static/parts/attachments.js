@@ -28,6 +28,32 @@ function objectionTo({ name, entries }, mostMb) {
   if (bytesOf(entries) > mostMb * 2 ** 20) return `${name} is over the limit of ${count(mostMb)} MB for an attachment.`;
 }
 
+function sifted(attachments, mostMb) {
+  const objections = attachments.map((one) => objectionTo(one, mostMb));
+  return { taken: attachments.filter((_, index) => !objections[index]), objections: objections.filter(Boolean).join(" ") };
+}
+
+function attachmentChip({ name, entries }, remove) {
+  const detail = !entries ? "attach it again" : name.endsWith("/") ? `${count(entries.length)} files` : "";
+  return make("span", { className: "thumbnail-item", title: name },
+    make("span", {}, name), make("small", {}, detail), iconButton("close", `Remove ${name}`, remove));
+}
+
+// Uploads them, and gives `send` their paths and names.
+async function withUploads(attachments, send, onProgress, signal = new AbortController().signal) {
+  const entries = attachments.flatMap((one) => one.entries);
+  for (let again = true; ; again = false) {
+    await upload(entries, onProgress, signal);
+    signal.throwIfAborted();
+    try {
+      return await send(entries.map(({ path, name }) => ({ path, name })));
+    } catch (error) {
+      if (error.status !== 410 || !again) throw error;
+      for (const entry of entries) delete entry.path; // the server has lost the uploads
+    }
+  }
+}
+
 // Gives each entry its `path` on the server.
 async function upload(entries, onProgress, signal) {
   const total = bytesOf(entries) || 1;

@@ -88,6 +88,14 @@ function iconButton(icon, label, onclick) {
   return make("button", { className: "icon", type: "button", ariaLabel: label, title: label, onclick, innerHTML });
 }
 
+// Leaves the options alone if they are the same, since the list may be open. One is [value, label].
+function setOptions(select, options, value) {
+  const now = [...select.options].map((one) => [one.value, one.textContent]);
+  if (JSON.stringify(now) !== JSON.stringify(options)) select.replaceChildren(...options.map(([id, label]) => new Option(label, id)));
+  if (select.value !== value) select.value = value;
+}
+
+const modelOptions = (models, any) => [...models.map((id) => [id, id]), ...(any ? [["", "Another model…"]] : [])];
 const count = (number) => number.toLocaleString("en");
 const randomToken = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 // An Enter that confirms an input method's choice is not ours. Safari marks it only by key code 229.

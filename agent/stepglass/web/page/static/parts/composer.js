@@ -85,24 +85,19 @@ class Composer {
 
   attach(coming) {
     this.ready = Promise.all([coming, this.page.settings.drawn, this.ready]).then(([attachments]) => {
-      const objections = attachments.map((one) => objectionTo(one, this.page.settings.shown?.upload_mb));
-      const taken = attachments.filter((_, index) => !objections[index]);
+      const { taken, objections } = sifted(attachments, this.page.settings.shown?.upload_mb);
       this.attached = [...this.attached.filter((one) => one.entries || !taken.some(({ name }) => name === one.name)), ...taken];
-      this.page.say(objections.filter(Boolean).join(" "));
+      this.page.say(objections);
       this.changed();
     }).catch((error) => this.page.say(`That could not be attached. ${error.message}`));
   }
 
   drawAttached() {
-    $("#attachments").replaceChildren(...this.attached.map((one) => {
-      const detail = !one.entries ? "attach it again" : one.name.endsWith("/") ? `${count(one.entries.length)} files` : "";
-      const remove = iconButton("close", `Remove ${one.name}`, () => {
-        this.attached = this.attached.filter((other) => other !== one);
-        this.changed();
-        this.box.focus();
-      });
-      return make("span", { className: "thumbnail-item", title: one.name }, make("span", {}, one.name), make("small", {}, detail), remove);
-    }));
+    $("#attachments").replaceChildren(...this.attached.map((one) => attachmentChip(one, () => {
+      this.attached = this.attached.filter((other) => other !== one);
+      this.changed();
+      this.box.focus();
+    })));
   }
 
   async submit() {
@@ -131,22 +126,14 @@ class Composer {
       .finally(() => (this.outbox.shift(), row.remove(), this.page.settings.hold(false), this.changed()));
   }
 
-  async deliver(message, chat, again = true) {
-    const { text, token, words, bar, cancel, signal } = message;
-    const entries = message.attached.flatMap((one) => one.entries);
-    await upload(entries, (share) => ([bar.value, words.textContent] = [share, `Uploading: ${Math.floor(share * 100)}%`]), signal);
-    signal.throwIfAborted();
-    [cancel.hidden, words.textContent] = [true, "Sending…"];
-    bar.removeAttribute("value");
-    const files = entries.map(({ path, name }) => ({ path, name }));
-    this.page.settings.hold(!chat.id);
-    try {
-      return await startRun("send", { ...(await this.page.settings.of(chat)), text, files, token });
-    } catch (error) {
-      if (error.status !== 410 || !again) throw error;
-      for (const entry of entries) delete entry.path; // the server has lost the uploads
-      return this.deliver(message, chat, false);
-    }
+  deliver({ text, attached, token, words, bar, cancel, signal }, chat) {
+    const onProgress = (share) => ([bar.value, words.textContent] = [share, `Uploading: ${Math.floor(share * 100)}%`]);
+    return withUploads(attached, async (files) => {
+      [cancel.hidden, words.textContent] = [true, "Sending…"];
+      bar.removeAttribute("value");
+      this.page.settings.hold(!chat.id);
+      return startRun("send", { ...(await this.page.settings.of(chat)), text, files, token });
+    }, onProgress, signal);
   }
 
   giveBack({ text, attached, token }, error) {

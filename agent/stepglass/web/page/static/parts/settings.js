@@ -70,10 +70,9 @@ class Settings {
     const changed = (name) => JSON.stringify(shown[name]) !== JSON.stringify(before?.[name]);
     this.shown = shown;
     const { model, team, approve } = this.controls.elements;
-    const other = shown.any_model ? [new Option("Another model…", "")] : [];
-    if (changed("models")) model.replaceChildren(...shown.models.map((id) => new Option(id, id)), ...other);
-    if (changed("teams")) team.replaceChildren(...Object.entries(shown.teams).map(([name, label]) => new Option(label, name)));
-    [model.value, team.value, approve.checked] = [shown.model, shown.team, shown.approve];
+    setOptions(model, modelOptions(shown.models, shown.any_model), shown.model);
+    setOptions(team, Object.entries(shown.teams), shown.team);
+    approve.checked = shown.approve;
     team.hidden = team.length < 2;
     [this.controls.disabled, this.keyFields.disabled] = [Boolean(this.held), false];
     document.body.classList.toggle("sg-one-model", !shown.any_model);
@@ -92,10 +91,11 @@ class Settings {
   }
 
   // Gives "" if the dialog is closed without a choice.
-  pickModel() {
+  pickModel(opener = this.controls) {
     const [dialog, form] = [$("#model-picker"), $("#model-picker form")];
     $(".sg-items", dialog).replaceChildren(...this.shown.models.map((id) => make("button", { onclick: () => dialog.close(id) }, id)));
     form.onsubmit = (event) => (event.preventDefault(), dialog.close(form.elements.model.value.trim()));
+    opener.closest(".sg").after(dialog); // it would not show from a tab that is hidden
     dialog.returnValue = "";
     dialog.showModal();
     return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
