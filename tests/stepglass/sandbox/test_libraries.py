@@ -55,6 +55,11 @@ def test_a_library_works_without_a_warning(preloaded, drive, name):
     assert box.printed == ""
 
 
+def test_parsers_fork_from_a_process_without_the_slow_libraries(preloaded):
+    for _ in range(3):  # The first may have been forked before they were loaded.
+        assert preloaded.isolate(eval, "'sklearn' in __import__('sys').modules") is False
+
+
 def test_slow_libraries_are_loaded_beforehand(preloaded, drive):
     assert drive(preloaded).answer("import sys\nfinal_answer({'sklearn', 'seaborn'} <= set(sys.modules))")
 

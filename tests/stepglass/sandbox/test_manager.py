@@ -92,6 +92,15 @@ def test_keys_stay_out_and_the_fork_server_is_started_again(monkeypatch, drive):
     eventually(lambda: gone(worker))
 
 
+def test_the_parsers_fork_server_is_started_again(host_with):
+    host = host_with(parallel=5)  # its own fork server
+    twin = psutil.Process(host.isolate(os.getppid))
+    first = twin.parent()
+    twin.kill()
+    eventually(lambda: gone(first))
+    assert host.isolate(json.loads, "[1]") == [1]
+
+
 @pytest.mark.parametrize("sandbox", ["auto", "monty"])
 def test_kill_9_ends_every_worker_and_loses_no_variable(host_with, drive, tmp_path, sandbox):
     command = [sys.executable, "-c", SERVER, sandbox, str(tmp_path / "main")]
@@ -106,6 +115,7 @@ def test_kill_9_ends_every_worker_and_loses_no_variable(host_with, drive, tmp_pa
 
 
 def test_released_sandboxes_leave_nothing_behind(host, tmp_path):
+    assert host.mode  # waits for the fork server
     me = psutil.Process()
     before = me.num_fds() + 4, len(me.children(recursive=True)) + 2  # two spares may be on their way
 

@@ -9,7 +9,7 @@ from stepglass.sandbox.protocol import wire
 
 
 class Prefork:
-    def __init__(self, start: Callable[[], Process], job: str) -> None:
+    def __init__(self, start: Callable[[str], Process], job: str) -> None:
         self._start, self._job = start, job
         self._ready: list[Process] = []
         self._filling = threading.Lock()
@@ -20,7 +20,7 @@ class Prefork:
         if process and not process.alive():
             process.end_soon()
             process = None
-        process = process or self._start()
+        process = process or self._start(self._job)
         threading.Thread(target=self.fill, daemon=True, name="sandbox-spare").start()
         return process
 
@@ -34,7 +34,7 @@ class Prefork:
             try:
                 if not self._ready and not self._closed:
                     with contextlib.suppress(OSError):  # the next taker meets it again, and reports it
-                        process = self._start()
+                        process = self._start(self._job)
                         process.send(wire.pack(["warm_up", self._job]))
                         self._ready.append(process)
             finally:

@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-import psutil
 
 from stepglass.sandbox.protocol import wire
-from stepglass.sandbox.worker.forkserver import FORK, NUMBER, PRELOAD
+from stepglass.sandbox.worker.forkserver import DYING, FORK, NUMBER, PRELOAD
 
 # Where the two packages lie: site-packages, or a checkout's agent/ and tools/.
 ROOTS = [str(Path(sys.modules[name].__path__[0]).parent) for name in ("stepglass", "stepglass_tools")]
@@ -27,10 +26,11 @@ Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 OUTPUT_PAUSE = 0.002
 START_SECONDS = 120
 REAP_PAUSE = 0.002
+DYING_SECONDS = 0.05  # after which a killed process is mostly gone, and need not be polled
 PRELOAD_PAUSE = 0.02  # in which whoever waits for a worker gets the lock
 
 
-def _launch(function: str, **options: Any) -> "subprocess.Popen[bytes]":
+def _launch(function: str, *arguments: int, **options: Any) -> "subprocess.Popen[bytes]":
     """Starts Python on a function of worker/forkserver.py, with none of the server's secrets."""
     needed = ("LD_LIBRARY_PATH", "SYSTEMROOT", "TZ")
     environment = {name: os.environ[name] for name in needed if name in os.environ} | {
@@ -50,7 +50,7 @@ def _launch(function: str, **options: Any) -> "subprocess.Popen[bytes]":
     code = (
         "import json, sys; roots, path = json.loads(sys.argv.pop()); "
         "sys.path[:0] = roots; import stepglass, stepglass_tools; sys.path[:] = path; "
-        f"from stepglass.sandbox.worker.forkserver import {function}; {function}({os.getpid()})"
+        f"from stepglass.sandbox.worker.forkserver import {function}; {function}{(os.getpid(), *arguments)}"
     )
     # A Windows virtual environment's python.exe is a launcher, whose id is not the interpreter's.
     python = vars(sys)["_base_executable"] if os.name == "nt" else sys.executable
@@ -153,7 +153,9 @@ class Process:
         if os.getpid() == self._owner:  # not in a forked copy of the server
             self.signal("SIGKILL")
             self._doomed = True
-            threading.Thread(target=self.end, daemon=True, name="sandbox-end").start()
+            ender = threading.Timer(DYING_SECONDS, self.end)
+            ender.name, ender.daemon = "sandbox-end", True
+            ender.start()
 
 
 def cause_of_death(status: int | None) -> str:
@@ -170,42 +172,45 @@ class ForkServer:
         self._start()
 
     def _start(self) -> None:
-        self._control, theirs = socket.socketpair()
-        self._control.settimeout(START_SECONDS)
-        with theirs:
-            self._server = _launch("serve", stdin=theirs)
+        (work, theirs), (isolate, twins) = socket.socketpair(), socket.socketpair()
+        self._controls = {"work": work, "isolate": isolate}
+        for control in self._controls.values():
+            control.settimeout(START_SECONDS)
+        with theirs, twins:
+            self._server = _launch("serve", twins.fileno(), stdin=theirs, pass_fds=[twins.fileno()])
+
+    def _hang_up(self) -> None:
+        for control in self._controls.values():
+            with contextlib.suppress(OSError):
+                control.shutdown(socket.SHUT_RDWR)
 
     def _stop(self) -> None:
-        with contextlib.suppress(OSError):
-            self._control.shutdown(socket.SHUT_RDWR)
-        self._control.close()
+        self._hang_up()
+        for control in self._controls.values():
+            control.close()
         with contextlib.suppress(OSError):
             if self._server.returncode is None:
                 os.killpg(self._server.pid, signal.SIGKILL)  # its workers too
         self._server.wait()
 
-    def _ask(self, number: int, descriptors: list[int]) -> int:
-        socket.send_fds(self._control, [NUMBER.pack(number)], descriptors)
-        reply = self._control.recv(NUMBER.size)
+    def _ask(self, job: str, number: int, descriptors: list[int]) -> int:
+        socket.send_fds(self._controls[job], [NUMBER.pack(number)], descriptors)
+        reply = self._controls[job].recv(NUMBER.size)
         if not reply:
             raise ConnectionError("the fork server ended")
         return int(NUMBER.unpack(reply)[0])
 
-    def _reap(self, server: object, pid: int) -> int | None:
-        # Freeing a gigabyte can take a second, in which the fork server must be free to start others.
-        with contextlib.suppress(psutil.Error):
-            dying = psutil.Process(pid)
-            while self._is_up(server) and (dying.status() != psutil.STATUS_ZOMBIE or dying.num_threads() > 1):
+    def _reap(self, server: object, job: str, pid: int) -> int | None:
+        with contextlib.suppress(OSError):
+            while True:
+                with self._lock:
+                    status = self._ask(job, pid, []) if server is self._server else None
+                if status != DYING:
+                    return status
                 time.sleep(REAP_PAUSE)
-        with self._lock, contextlib.suppress(OSError):
-            if server is self._server:
-                return self._ask(pid, [])
         return None
 
-    def _is_up(self, server: object) -> bool:
-        return server is self._server and self._server.poll() is None
-
-    def _fork(self) -> Process:
+    def _fork(self, job: str) -> Process:
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             channel, far = socket.socketpair()
             ours.enter_context(channel)
@@ -214,25 +219,30 @@ class ForkServer:
             output = ours.enter_context(os.fdopen(read, "rb", buffering=0))
             theirs.callback(os.close, write)
             os.set_blocking(read, False)
-            pid = self._ask(FORK, [far.fileno(), write])
+            pid = self._ask(job, FORK, [far.fileno(), write])
             if pid < 0:
                 raise OSError(-pid, os.strerror(-pid))
             ours.pop_all()
         server = self._server
         return Process(
-            pid, channel, output, self._limits, lambda: server.poll() is None, lambda: self._reap(server, pid)
+            pid,
+            channel,
+            output,
+            self._limits,
+            lambda: server.poll() is None,
+            lambda: self._reap(server, job, pid),
         )
 
-    def start(self) -> Process:
+    def start(self, job: str = "work") -> Process:
         with self._lock:
             if self._closed:
                 raise OSError("the sandbox is closed")
             try:
-                return self._fork()
+                return self._fork(job)
             except (ConnectionError, TimeoutError):
                 self._stop()
                 self._start()
-                return self._fork()
+                return self._fork(job)
 
     def preload(self) -> None:
         """Returns when the slow libraries are loaded. Workers can be started meanwhile."""
@@ -241,12 +251,11 @@ class ForkServer:
             while more:
                 time.sleep(PRELOAD_PAUSE)
                 with self._lock:
-                    more = bool(self._ask(PRELOAD, []))
+                    more = bool(self._ask("work", PRELOAD, []))
 
     def close(self) -> None:
         self._closed = True
-        with contextlib.suppress(OSError):
-            self._control.shutdown(socket.SHUT_RDWR)  # wakes whoever holds the lock
+        self._hang_up()  # wakes whoever holds the lock
         with self._lock:
             self._stop()
 
@@ -257,7 +266,7 @@ class Spawner:
     def __init__(self, limits: Mapping[str, Any]) -> None:
         self._limits = limits
 
-    def start(self) -> Process:
+    def start(self, job: str = "work") -> Process:
         (channel, far), (output, far_output) = socket.socketpair(), socket.socketpair()
         with far, far_output, output:
             handles: list[Any] = [far.fileno(), far_output.fileno()]

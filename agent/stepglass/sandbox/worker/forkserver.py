@@ -1,4 +1,4 @@
-"""The processes that the server starts. Workers are forked from `serve`, which holds the big libraries."""
+"""The processes that the server starts. Workers and parsers are forked from `serve`."""
 
 import contextlib
 import gc
@@ -13,12 +13,14 @@ import struct
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 # A request is FORK with two descriptors, answered by a process id; or an id to reap, answered by its status.
 NUMBER = struct.Struct("i")
 FORK = 0
 PRELOAD = -1  # asks for one more slow library to be imported, and is answered by whether there was one
+DYING = 256  # no exit code: ask again
 PARENT_CHECK_SECONDS = 0.25
 WARM = (
     "stepglass.sandbox.protocol.arrays",
@@ -27,7 +29,6 @@ WARM = (
     "lxml.html",
     "numpy.random",
     "pandas.io.formats.string",
-    "pandas.plotting._matplotlib",
     "python_calamine",
     "statistics",
 )
@@ -42,24 +43,39 @@ def _import_parsers() -> None:
             importlib.import_module(module.name)
 
 
-def serve(server: int) -> None:
+def serve(server: int, for_twin: int) -> NoReturn:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(1, 0)  # the null device
+    twins_control = socket.socket(fileno=os.dup(for_twin))  # select takes only low numbers
+    os.close(for_twin)
     gc.disable()
-    from stepglass.sandbox.worker import entry, guard, imports, libraries, notebook, warmup
+    from stepglass.sandbox.worker import entry, guard, notebook  # noqa: F401 (both need entry)
 
     for name in WARM:
         importlib.import_module(name)
     _import_parsers()
-    notebook.prepare()
     guard.prepare()
-    for job in ("work", "isolate"):
-        warmup.warm_up(job)
+    # Parsers fork from a twin that loads no more than this, as a fork costs more the more is loaded.
+    first = os.getpid()
+    if not (twin := os.fork()):
+        control.close()
+        guard.die_with(first)
+        _answer("isolate", twins_control, lambda: os.getppid() == first)
+    twins_control.close()
+    importlib.import_module("pandas.plotting._matplotlib")
+    notebook.prepare()
+    # A copy of the server made by fork keeps the socket open, so its end is no proof of life.
+    _answer("work", control, lambda: os.getppid() == server and not os.waitpid(twin, os.WNOHANG)[0])
+
+
+def _answer(job: str, control: socket.socket, goes_on: Callable[[], bool]) -> NoReturn:
+    from stepglass.sandbox.worker import entry, guard, imports, libraries, warmup
+
+    warmup.warm_up(job)
     gc.freeze()
     parent, slow = os.getpid(), libraries.preloading()
-    # A copy of the server made by fork keeps the socket open, so its end is no proof of life.
     with contextlib.suppress(OSError):
-        while os.getppid() == server:
+        while goes_on():
             if not select.select([control], [], [], PARENT_CHECK_SECONDS)[0]:
                 continue
             request, descriptors, _, _ = socket.recv_fds(control, NUMBER.size, 2)
@@ -74,7 +90,7 @@ def serve(server: int) -> None:
                 control.sendall(NUMBER.pack(bool(loaded)))
                 continue
             try:
-                reply = os.fork() if pid == FORK else os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+                reply = os.fork() if pid == FORK else _status_of(pid)
             except OSError as error:
                 reply = -(error.errno or 1)
             if pid == FORK and reply == 0:
@@ -89,6 +105,13 @@ def serve(server: int) -> None:
                 os.close(descriptor)
             control.sendall(NUMBER.pack(reply))
     os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _status_of(pid: int) -> int:
+    """Freeing a gigabyte can take a second, in which the fork server must be free to start others."""
+    ended, status = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else DYING
 
 
 def _outlive(server: int) -> None:

@@ -9,7 +9,7 @@ import signal
 import sys
 import sysconfig
 import zoneinfo
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,24 @@ def _readable() -> list[Path]:
     return [path for path in map(Path, paths) if os.access(path, os.R_OK)]
 
 
+@functools.cache
+def _allowed() -> Any:
+    """What every process may open. Each adds its own paths to its copy."""
+    import nono_py
+
+    allowed = nono_py.CapabilitySet()
+    _allow_reading(allowed, _readable())
+    allowed.allow_file(os.devnull, nono_py.AccessMode.READ_WRITE)
+    return allowed
+
+
+def _allow_reading(allowed: Any, paths: Iterable[Path]) -> None:
+    import nono_py
+
+    for path in paths:
+        (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), nono_py.AccessMode.READ)
+
+
 def may_read(path: Path) -> bool:
     return any(path.is_relative_to(readable) for readable in _readable())
 
@@ -42,9 +60,7 @@ def prepare() -> None:
     """Does once, before forking, what every worker would repeat."""
     mimetypes.init()  # reads files in /etc
     with contextlib.suppress(Exception):  # the self-test meets the same error, and reports it
-        import nono_py  # noqa: F401
-
-        _readable()
+        _allowed()
         if sys.platform == "linux":
             syscalls.program()
 
@@ -65,10 +81,8 @@ def apply(limits: Mapping[str, Any], folder: str | None, confined: bool, reads: 
 
     if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) != 1:
         raise RuntimeError("a library started a thread, which Landlock would not bind")
-    allowed = nono_py.CapabilitySet()
-    for path in (*_readable(), *filter(Path.exists, map(Path, reads))):
-        (allowed.allow_path if path.is_dir() else allowed.allow_file)(str(path), nono_py.AccessMode.READ)
-    allowed.allow_file(os.devnull, nono_py.AccessMode.READ_WRITE)
+    allowed = _allowed()
+    _allow_reading(allowed, filter(Path.exists, map(Path, reads)))
     if folder:
         allowed.allow_path(folder, nono_py.AccessMode.READ_WRITE)
     if sys.platform == "linux":
