@@ -98,6 +98,13 @@ def test_a_very_long_file_with_a_title_a_total_and_a_note(monkeypatch):
     assert "only the first" in notes(table)
 
 
+def test_a_line_break_in_a_cell_where_a_block_ends(monkeypatch):
+    monkeypatch.setattr(long, "BLOCK", 20_005)
+    lines = [[n, "Annabel Lee"] for n in range(10_000, 15_000)]
+    lines[1052][1] = "Annabel\n7,Lee"  # Each line would pass for a row. The break is at byte 20,002.
+    assert rows(csv_table(written([["n", "name"], *lines]))) == lines
+
+
 def test_an_open_quotation_mark_far_down_is_refused():
     with pytest.raises(ToolError, match="line 9002"):
         csv_table("n,name\n" + "1,Annabel\n" * 9000 + '2,"Bo\n3,Cy\n')
@@ -225,13 +232,15 @@ def test_a_guess_at_the_encoding_shows_what_it_gives():
     assert "a guess that gives 'Crème'" in note
 
 
-@pytest.mark.parametrize("column", ["small", "cents", "holes", "day"])
+@pytest.mark.parametrize("column", ["small", "cents", "holes", "day", "time", "UTC"])
 def test_a_column_that_a_program_wrote_is_read_as_a_short_one_would_be(column, monkeypatch):
     make = {
         "small": lambda: PICK.randrange(-99, 999),
         "cents": lambda: PICK.randrange(-999, 10**5) / 100,
         "holes": lambda: PICK.choice(["", 0, 12, -345]),
         "day": COLUMNS["day"],
+        "time": lambda: START + timedelta(seconds=PICK.randrange(10**8)),
+        "UTC": COLUMNS["moment"],
     }[column]
     odd = [
         "",
@@ -251,6 +260,7 @@ def test_a_column_that_a_program_wrote_is_read_as_a_short_one_would_be(column, m
         "1e3",
     ]
     odd += ["9" * 15, "9" * 17, "0024-01-01", "2024-1-011", "20240101", "2024-02-30"]
+    odd += ["2024-01-01 10:00+01", "2024-01-01 24:00:00", "2024-01-01T10:00:60Z", "2024-01-01 10:00:00Z"]
     lines = [[make() for _ in odd] for _ in range(1500)]
     lines[1003] = odd  # in no sample
     content = written([[f"c{number}" for number in range(len(odd))], *lines]).encode()

@@ -1,6 +1,7 @@
 """A long delimited file. Its layout is read from its two ends, and Arrow reads what lies between."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 
@@ -20,6 +21,7 @@ from stepglass_tools.formats.tables.locale import Locale
 from stepglass_tools.formats.tables.sheet import BLANKS, trimmed
 from stepglass_tools.formats.tables.spelling import is_bare
 from stepglass_tools.formats.tables.table import LONGER_ROWS, REPEATED_HEADER, layout_notes
+from stepglass_tools.formats.tables.vectors import for_each
 
 EDGE_ROWS, EDGE_BYTES = 100, 200_000
 BLOCK = 2**21  # bytes that are worked on at a time
@@ -43,8 +45,11 @@ def long_table(data: memoryview, separator: str, locale: Locale) -> tuple[pd.Dat
     if header.stop == len(full):
         return None
     start = places[header.stop]
-    keeps_places = header.stop > 0 and is_series(full[header.stop :])
-    while keeps_places and len(first[start - 1]) == len(first[start]) and start - 1 not in places:
+
+    def keeps_places() -> bool:
+        return header.stop > 0 and is_series(full[header.stop :])
+
+    while start - 1 not in places and len(first[start - 1]) == len(first[start]) and keeps_places():
         start -= 1
     skipped = numbered[start - 1][1] if start else 0
     above = sum(map(len, opening.splitlines(keepends=True)[:skipped]))
@@ -61,7 +66,7 @@ def long_table(data: memoryview, separator: str, locale: Locale) -> tuple[pd.Dat
         if is_searched:
             return None
         kept = pc.invert(blank)
-        if keeps_places:  # up to the last row that has a value
+        if keeps_places():  # up to the last row that has a value
             kept = pc.cumulative_max(kept[::-1].cast(pa.int8()))[::-1].cast(pa.bool_())
         columns = [column.filter(kept) for column in columns]
         if pc.and_(kept, blank).true_count:
@@ -80,9 +85,12 @@ def long_table(data: memoryview, separator: str, locale: Locale) -> tuple[pd.Dat
 
 
 def count_of(byte: bytes, data: memoryview) -> int:
+    return sum(int(np.count_nonzero(part)) for part in _places_of(byte, data))
+
+
+def _places_of(byte: bytes, data: memoryview) -> Iterator[np.ndarray]:
     codes = np.frombuffer(data, np.uint8)
-    parts = (codes[start : start + BLOCK] for start in range(0, len(codes), BLOCK))
-    return sum(int(np.count_nonzero(part == ord(byte))) for part in parts)
+    return (codes[start : start + BLOCK] == ord(byte) for start in range(0, len(codes), BLOCK))
 
 
 def _lines_below(data: memoryview, separator: str, typed: list[int]) -> bytes:
@@ -97,27 +105,29 @@ def _columns(data: memoryview, separator: str, width: int, typed: list[int]) -> 
     """They stay in Arrow's chunks: fresh memory for a whole column costs more than the work on it."""
     # pandas keeps words as large strings, so those need no conversion.
     kinds = {str(n): pa.string() if n in typed else pa.large_string() for n in range(width)}
-    has_quotes = count_of(b'"', data) > 0
+    has_quotes = any(map(np.any, _places_of(b'"', data)))
     pa.set_cpu_count(THREADS)
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=list(kinds), block_size=BLOCK, use_threads=len(data) > BLOCK
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, quote_char='"' if has_quotes else False, newlines_in_values=has_quotes
-            ),
-            pyarrow.csv.ConvertOptions(column_types=kinds),
-        )
-    except pa.ArrowInvalid:
+
+    def read(has_breaks: bool) -> pa.Table | None:
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=list(kinds), block_size=BLOCK, use_threads=len(data) > BLOCK
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator, quote_char=has_quotes and '"', newlines_in_values=has_breaks
+                ),
+                pyarrow.csv.ConvertOptions(column_types=kinds),
+            )
         return None
-    # Arrow lets a quotation mark that is never closed swallow the rows after it.
-    has_breaks = has_quotes and len(table) != count_of(b"\n", data[:-1]) + 1
-    if has_breaks and not _is_well_quoted(data, separator):
-        return None
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(partial(_trimmed, has_quotes=has_quotes), table.columns))
+
+    # Allowing for line breaks in cells costs half as much again. If each line gave a row, there are none.
+    table = read(has_breaks=False)
+    if has_quotes and (table is None or len(table) != count_of(b"\n", data[:-1]) + 1):
+        # Arrow lets a quotation mark that is never closed swallow the rows after it.
+        table = read(has_breaks=True) if _is_well_quoted(data, separator) else None
+    return None if table is None else for_each(partial(_trimmed, has_quotes=has_quotes), table.columns)
 
 
 def _is_well_quoted(data: memoryview, separator: str) -> bool:

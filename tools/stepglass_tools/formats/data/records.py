@@ -111,7 +111,7 @@ def _table(names: list[str], values: list[list[Any]], path: str) -> pd.DataFrame
             continue
         columns.notes = []
         texts = pa.chunked_array([column.fillna("").tolist()], pa.large_string())
-        read = read_long_column(name, texts, columns)
+        read = read_long_column(texts, name, columns)
         if read.dtype.kind in "if" and (columns.is_key(name) or not _spells(read, texts)):
             notes.append(f"{name!r} stays text, as in the file, though it looks like numbers.")
         elif read.dtype.kind == "M" and (odd := column[read.isna() & (column.fillna("") != "")].tolist()):

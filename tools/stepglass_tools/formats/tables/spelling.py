@@ -59,9 +59,10 @@ def machine_numbers(texts: pa.ChunkedArray, has_points: bool) -> pa.Array | None
     )
 
 
-def machine_days(texts: pa.ChunkedArray) -> pa.Array | None:
-    """The column, if every cell is like 2024-03-15."""
-    return _converted(texts, _days, "M8[us]")
+def machine_times(texts: pa.ChunkedArray, length: int, kind: pa.DataType) -> pa.Array | None:
+    """The column, if every cell is an ISO date or time of that length."""
+    moments = _converted(texts, lambda chunk: _times(chunk, length, kind), "M8[us]")
+    return None if moments is None else moments.cast(kind)
 
 
 def _converted(texts: pa.ChunkedArray, convert: Callable[[pa.Array], Any], dtype: str) -> pa.Array | None:
@@ -101,12 +102,12 @@ def _numbers(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     return numbers if -EXACT < least <= most < EXACT else None
 
 
-def _days(texts: pa.Array) -> pa.Array | None:
-    data, starts, _ = _bytes_of(texts)
-    if not len(starts) or len(data) != len(starts) * len("2024-03-15"):
+def _times(texts: pa.Array, length: int, kind: pa.DataType) -> pa.Array | None:
+    data, starts, stops = _bytes_of(texts)
+    if not len(starts) or (stops - starts != length).any():
         return None
     first = data.take(starts)
-    return _cast(texts, pa.timestamp("us")) if first.min() >= _ONE and first.max() <= _TWO else None
+    return _cast(texts, kind) if first.min() >= _ONE and first.max() <= _TWO else None
 
 
 def _cast(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:

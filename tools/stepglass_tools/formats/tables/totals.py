@@ -123,7 +123,8 @@ def _amounts(column: Any) -> np.ndarray | None:
 
 
 def _has_half_at_an_end(column: np.ndarray) -> bool:
-    whole = float(np.nansum(column, dtype=float))
+    if np.isnan(whole := float(column.sum(dtype=float))):  # nansum copies the column
+        whole = float(np.nansum(column))
     return any(abs(whole - 2 * end) <= ROUNDING * abs(end) for end in map(float, (column[0], column[-1])))
 
 

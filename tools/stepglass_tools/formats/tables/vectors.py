@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +16,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from stepglass_tools.formats.limits import THREADS
 from stepglass_tools.formats.tables.columns import Columns
-from stepglass_tools.formats.tables.spelling import filled_cells, machine_days, machine_numbers
+from stepglass_tools.formats.tables.spelling import filled_cells, machine_numbers, machine_times
 
 SAMPLE = 300
 _TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -31,12 +31,19 @@ def read_long_columns(
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns and their notes."""
     readers = [replace(columns, notes=[]) for _ in names]
-    with ThreadPoolExecutor(THREADS) as pool:  # Arrow works without the interpreter's lock.
-        data = dict(zip(names, pool.map(read_long_column, names, cells, readers), strict=True))
+    data = dict(zip(names, for_each(read_long_column, cells, names, readers), strict=True))
     return data, [note for reader in readers for note in reader.notes]
 
 
-def read_long_column(name: str, texts: pa.ChunkedArray, columns: Columns) -> Any:
+def for_each(function: Callable[..., Any], cells: Sequence[pa.ChunkedArray], *more: Any) -> list[Any]:
+    """In threads, as Arrow works without the interpreter's lock. One chunk is done before they would pay."""
+    if cells[0].num_chunks < 2:
+        return list(map(function, cells, *more))
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, cells, *more))
+
+
+def read_long_column(texts: pa.ChunkedArray, name: str, columns: Columns) -> Any:
     """`texts` are "" where empty."""
     if len(texts) <= SAMPLE:
         return columns.read(name, texts.to_pylist())
@@ -112,11 +119,12 @@ def _numbers(texts: pa.ChunkedArray, sample: list[str]) -> Iterator[pa.Array]:
 
 def _dates(texts: pa.ChunkedArray, first: str, sample: Any) -> Iterator[pa.Array]:
     zone = sample.tz
-    if (days := machine_days(texts)) is not None:
-        yield days.cast(pa.array(sample).type)
+    kind = pa.array(sample).type
+    if re.match(_ISO % "Z?", first) and (moments := machine_times(texts, len(first), kind)) is not None:
+        yield moments
     with suppress(pa.ArrowInvalid):  # a day that does not exist
         fits = pc.match_substring_regex(texts, _ISO % ("(?:Z|[-+][0-9]{2}:[0-9]{2})" if zone else ""))
-        yield _only(texts, fits.combine_chunks()).cast(pa.array(sample).type).combine_chunks()
+        yield _only(texts, fits.combine_chunks()).cast(kind).combine_chunks()
     # Days repeat, so reading the distinct ones is quick. Times do not.
     for day_first in (False, True) if ":" in first and not zone else ():
         with warnings.catch_warnings(action="ignore"):
