@@ -73,6 +73,13 @@ class Steered(Base):
     files: tuple[Attachment, ...] = ()
 
 
+class Withdrawn(Base):
+    """The user took a message back before the model got it."""
+
+    type: Literal["withdrawn"] = "withdrawn"
+    steered: int  # its seq
+
+
 class Resumed(Base):
     """A run that begins without a message."""
 
@@ -280,6 +287,7 @@ RunEnd = Answer | Ended
 Event = Annotated[
     Message
     | Steered
+    | Withdrawn
     | Resumed
     | AgentStarted
     | StepStarted

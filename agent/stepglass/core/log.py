@@ -107,6 +107,13 @@ class Log(Feed):
             self.publish(stamped)
         return event
 
+    def add_if(self, event: ev.Base, holds: Callable[[], bool]) -> bool:
+        """No other event comes between the look and this one."""
+        with self._writing:
+            if held := holds():
+                self.add(event)
+        return held
+
     def news(self) -> list[Event]:
         """What another process has stored since this one last looked."""
         with self._writing:

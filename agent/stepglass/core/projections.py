@@ -16,6 +16,19 @@ def is_running(events: Sequence[Event], before: bool = False) -> bool:
     return before
 
 
+def awaits_decision(events: Sequence[Event]) -> bool:
+    """Whether a step of the run that is on, a helper's too, waits for the user."""
+    settled = set()
+    for event in reversed(events):
+        if event.type in ("message", "resumed", "answer", "ended"):
+            break
+        if event.type == "decided" or event.type == "step_ended":
+            settled.add(event.step)
+        elif event.type == "waiting" and event.step not in settled:
+            return True
+    return False
+
+
 def is_complete(last: Event) -> bool:
     """Whether a run that ends so has done its work."""
     return last.type == "answer" or (last.type == "ended" and last.reason == "done")

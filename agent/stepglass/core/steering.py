@@ -17,11 +17,12 @@ class Steering:
             self.add(event)
 
     def add(self, event: ev.Event) -> None:
+        if gone := taken_back(event):
+            self.waiting = [one for one in self.waiting if one.seq not in gone]
         match event.type:
             case "steered":
                 self.waiting.append(event)
             case "message":
-                self.waiting = [one for one in self.waiting if one.seq not in event.replaces]
                 self._hear(event)
                 if self._stopped:
                     self.after_stop.add(event.seq)
@@ -37,6 +38,13 @@ class Steering:
     def _hear(self, event: ev.Event) -> None:
         if self.waiting:
             self.heard[event.seq], self.waiting = self.waiting, []
+
+
+def taken_back(event: ev.Event) -> tuple[int, ...]:
+    """The seqs of the Steered events that no longer count after this one."""
+    if event.type == "withdrawn":
+        return (event.steered,)
+    return event.replaces if event.type == "message" else ()
 
 
 def as_message(first: ev.Message | ev.Steered, *more: ev.Steered) -> ev.Message:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from stepglass.core import events as ev
-from stepglass.core.steering import Steering, as_message
+from stepglass.core.steering import Steering, as_message, taken_back
 
 TITLES = {"code": "Step {number}", "plan": "Plan", "last": "Step limit reached", "cell": "Your cell"}
 
@@ -107,15 +107,11 @@ class Transcript:
         # By type name, which is several times faster than isinstance on pydantic's classes.
         if not (event.type == "step_started" and self.spans[event.span].span):  # a helper hears no user
             self.steering.add(event)
+        if gone := taken_back(event):
+            self.entries = [one for one in self.entries if isinstance(one, StepRecord) or one.seq not in gone]
         match event.type:
             case "message":
                 self.in_cell = False
-                if event.replaces:
-                    self.entries = [
-                        one
-                        for one in self.entries
-                        if isinstance(one, StepRecord) or one.seq not in event.replaces
-                    ]
                 self.entries.append(event)
             case "steered":
                 self.entries.append(as_message(event).model_copy(update={"seq": event.seq}))

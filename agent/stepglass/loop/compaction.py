@@ -108,13 +108,14 @@ def compact(
 
     task, recent = current_task(history), len(history) - DIGEST_EVENTS
     telling = [e for n, e in enumerate(history) if n >= recent or e.type in ("message", "steered", "answer")]
+    withdrawn = {e.steered for e in history if e.type == "withdrawn"}
     newest_first = projections.variables(history)[::-1]
     known = ", ".join(f"{v.name} ({v.type}, {v.size})" for v in newest_first)
     if len(known) > min(VARIABLES_CHARS, room):
         known = ", ".join(v.name for v in newest_first)[:room]
 
     def cut_at(upto: int) -> ev.Compacted:
-        old = [e for e in telling if e.seq < upto and e is not task]
+        old = [e for e in telling if e.seq < upto and e is not task and e.seq not in withdrawn]
         return ev.Compacted(
             seq=history[-1].seq + 1,
             upto=upto,

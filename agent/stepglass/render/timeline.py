@@ -7,6 +7,7 @@ from typing import Any
 
 from stepglass.core import events as ev
 from stepglass.core.projections import is_complete
+from stepglass.core.steering import taken_back
 from stepglass.core.transcript import Transcript
 from stepglass.core.types import Failure, Text, Variable
 from stepglass.loop.output import shorten
@@ -18,12 +19,17 @@ from stepglass.render.drafts import Draft
 Patch = tuple[str, str, Any]
 ERROR_CHARS = 20_000
 WAITING = "Waiting: the agent gets this before its next step"
+UNREAD = "Not read: the agent gets this when you go on"
 EDITED = "edited by you"
 
 
 def _button(action: str, label: str, step: int = 0, primary: bool = False) -> str:
     style = ' class="primary"' if primary else ""
     return f'<button data-do="{action}" data-step="{step}"{style}>{label}</button>'
+
+
+def _waiting(words: str, seq: int) -> str:
+    return f"<small>{words}</small>{_button('withdraw', 'Withdraw', seq)}"
 
 
 def _note(text: str, style: str = "") -> str:
@@ -107,13 +113,15 @@ class Timeline:
         home = f"{span.seq}.steps" if span and span.span else ""
         for said in self._transcript.steering.heard.get(event.seq, ()) if event.stored else ():
             yield "put", f"{said.seq}.waiting", ""
+        for gone in taken_back(event):
+            yield "remove", str(gone), None
         match event:
             case ev.Message(seq=seq):
-                for replaced in event.replaces:
-                    yield "remove", str(replaced), None
                 yield "add", "", self._said(event, _button("reword", "Edit message", seq))
             case ev.Steered(seq=seq):
-                waiting = f'<small class="sg-waiting" data-slot="{seq}.waiting">{WAITING}</small>'
+                waiting = (
+                    f'<span class="sg-waiting" data-slot="{seq}.waiting">{_waiting(WAITING, seq)}</span>'
+                )
                 yield "add", "", self._said(event, waiting)
             case ev.AgentStarted(seq=seq) if span:
                 title = (
@@ -156,6 +164,8 @@ class Timeline:
                 yield "settle", "", None
             case ev.Ended(reason=reason):
                 if reason != "done":
+                    for said in self._transcript.steering.waiting:
+                        yield "set", f"{said.seq}.waiting", _waiting(UNREAD, said.seq)
                     again = "" if self._transcript.in_cell else _button("continue", "Continue")
                     body = f'<span role="status">{escape(event.text)}</span>{self._retry()}{again}'
                     yield "add", "", f'<div class="sg-ended {reason}">{body}</div>'

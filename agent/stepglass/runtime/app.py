@@ -177,6 +177,10 @@ class App(Services):
         """Without opening it."""
         return bool((conversation := self._awake.get(id)) and conversation.busy)
 
+    def awaits_decision(self, id: str) -> bool:
+        conversation = self._awake.get(id)
+        return bool(conversation and projections.awaits_decision(conversation.feed.events))
+
     def evict(self, id: str) -> None:
         """Stops it and drops it from memory. It stays in the store."""
         if conversation := self._known.get(id):

@@ -9,7 +9,7 @@ from stepglass.core import events as ev
 from stepglass.core import projections
 from stepglass.core.blobs import Damaged, share
 from stepglass.core.files import Files
-from stepglass.core.steering import as_message
+from stepglass.core.steering import as_message, taken_back
 from stepglass.core.transcript import Transcript
 from stepglass.sandbox.checkpoints import Checkpoints
 from stepglass.sandbox.folder_snapshots import read_listing, write_out
@@ -37,8 +37,8 @@ def with_steering(log: Sequence[ev.Event], message: ev.Message) -> ev.Message:
     """With what the user added while it was being answered."""
     steered: list[ev.Steered] = []
     for event in log[message.seq :]:
+        steered = [one for one in steered if one.seq not in taken_back(event)]
         if event.type == "message":
-            steered = [one for one in steered if one.seq not in event.replaces]
             break
         if event.type == "steered":
             steered.append(event)

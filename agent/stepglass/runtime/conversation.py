@@ -45,6 +45,9 @@ class Conversation(Protocol):
     def steer(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
         """Like `ask`. But while a run is on, the model gets it before its next step."""
 
+    def withdraw(self, seq: int) -> None:
+        """Takes back the message of that `steered` event, unless the model has it."""
+
     def stop(self, shutting_down: bool = False) -> None: ...
 
     @property

@@ -104,6 +104,14 @@ class LocalConversation(Conversation):
             finally:
                 self._sandbox.folder_changed()
 
+    def withdraw(self, seq: int) -> None:
+        with self._lock:
+            self.recover()
+            if not self._log.add_if(
+                ev.Withdrawn(steered=seq), lambda: any(one.seq == seq for one in self._waiting())
+            ):
+                raise Refused("That message no longer waits: the agent has it, or it was withdrawn.")
+
     def _check(self, text: str, files: Sequence[Path]) -> None:
         check_message(text, files, self._services.settings.message_chars, self._services.settings.upload_mb)
 

@@ -46,16 +46,15 @@ def table_page(table: Any, window: Window) -> Table:
 
 
 def _order(column: Any, descending: bool) -> Any:
-    """The rows' positions. Numbers that are held as text sort as numbers, and gaps come last."""
+    """The rows' positions. In both directions numbers come first, also those held as text, and gaps last."""
     import pandas as pd
 
-    if column.dtype.kind == "O" and column.dtype != "category":
-        text = column.astype(str).where(column.notna()).replace("", None)
-        try:
-            column = pd.to_numeric(text)
-        except ValueError:
-            column = text.str.casefold()
-    return column.reset_index(drop=True).sort_values(ascending=not descending, kind="stable").index
+    column = column.reset_index(drop=True)
+    if column.dtype.kind != "O" or column.dtype == "category":
+        return column.sort_values(ascending=not descending, kind="stable").index
+    text = column.astype(str).where(column.notna()).replace("", None)
+    keys = pd.DataFrame({"number": pd.to_numeric(text, errors="coerce"), "text": text.str.casefold()})
+    return keys.sort_values(["number", "text"], ascending=not descending).index
 
 
 def _is_container(value: Any) -> bool:

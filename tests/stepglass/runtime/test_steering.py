@@ -5,6 +5,9 @@ from smolagents import CodeAgent
 
 from stepglass.core.errors import Refused
 from stepglass.core.transcript import Transcript
+from stepglass.loop.compaction import compact
+from stepglass.loop.prompt import prompt_for
+from stepglass.runtime.branching import with_steering
 from tests.scripted import Say, code
 from tests.stepglass.loop.custom.conftest import app_of, theirs  # noqa: F401
 from tests.talk import ask, eventually, of, until, whole
@@ -60,6 +63,23 @@ def test_the_model_is_told_of_a_stop_and_nothing_starts_by_itself(chat, model):
     told = whole(model.requests[-1])
     places = [told.index(words) for words in ("Delete every", "the backups", "pressed Stop", "2 + 2")]
     assert places == sorted(places)
+
+
+def test_one_that_is_withdrawn_reaches_neither_the_model_nor_a_retry(chat, model):
+    model.say(code(HOLD), code("final_answer(1)"))
+    until(chat, "output", chat.ask("Count sheep."))
+    goats, quickly = (chat.steer(text) for text in ("Goats instead.", "Quickly."))
+    chat.withdraw(goats + 1)
+    release(chat)
+    list(chat.follow())
+    told, [message] = whole(model.requests[-1]), of(chat.feed.events, "message")
+    assert "Quickly." in told and "Goats" not in told
+    assert with_steering(chat.feed.events, message).text == "Count sheep.\n\nQuickly."
+    assert "Goats" not in str(Transcript(chat.feed.events).entries)
+    summary = compact(chat.feed.events, prompt_for(False), 10_000, lambda _: 20_000).summary
+    assert "Quickly." in summary and "Goats" not in summary
+    with pytest.raises(Refused, match="no longer waits"):
+        chat.withdraw(quickly + 1)
 
 
 def test_continue_cancels_nothing(chat, model):

@@ -54,6 +54,56 @@ def test_one_sent_during_the_last_step_is_answered_next(page, script, server):
     expect(page.locator(".sg-user")).to_have_text(["Count sheep.", "Goats too."])
 
 
+def test_a_waiting_message_can_be_withdrawn_also_after_a_stop(page, script):
+    script.say(code(f"print('held')\n{HOLD}"), code("final_answer('sheep')"))
+    send(page, "Count sheep.")
+    expect(page.locator(".sg-log")).to_have_text("held")
+    send(page, "Goats too.")
+    press(page, "Withdraw")
+    expect(page.locator("#message textarea")).to_have_value("Goats too.")
+    expect(page.locator(".sg-user")).to_have_count(1)
+    send(page, "Hens too.")
+    expect(page.locator(".sg-waiting")).to_contain_text("Waiting")
+    press(page, "Stop")
+    expect(page.locator(".sg-waiting")).to_contain_text("Not read")
+    press(page, "Withdraw")
+    expect(page.locator(".sg-user")).to_have_count(1)
+    press(page, "Continue")
+    expect(page.locator(".sg-answer")).to_be_visible()
+    assert "Goats" not in (told := whole(script.requests[-1])) and "Hens" not in told
+
+
+def test_each_chat_keeps_its_own_draft(page, script, memo):
+    script.respond = lambda _: READ
+    box, chips = page.locator("#message textarea"), page.locator(".thumbnail-item")
+    send(page, "Apples")
+    expect(page.locator(".sg-answer")).to_be_visible()
+    box.fill("For apples.")
+    attach(page, memo)
+    press(page, "Retry")
+    expect(page.locator(".sg-arrows")).to_contain_text("2/2")
+    expect(box).to_have_value("For apples.")
+    press(page, "New chat")
+    expect(box).to_have_value("")
+    expect(chips).to_have_count(0)
+    box.fill("For a new chat.")
+    page.reload()
+    expect(box).to_have_value("For a new chat.")
+    page.get_by_role("link", name="Apples").click()
+    expect(box).to_have_value("For apples.")
+
+    held = []
+    page.route("**/stepglass/send", lambda route: held.append(route), times=1)
+    press(page, "Send")
+    press(page, "New chat")
+    eventually(lambda: page.wait_for_timeout(20) or held)[0].abort()
+    expect(page.locator("#trouble")).to_contain_text("In the chat that you left")
+    expect(box).to_have_value("For a new chat.")
+    page.get_by_role("link", name="Apples").click()
+    press(page, "Send")
+    expect(page.locator(".sg-answer").last).to_contain_text("memo.txt=heron")
+
+
 def test_the_model_is_told_of_a_stop(page, script):
     script.say(Say("Deleting " * 500, pace=0.05), code("final_answer(4)"))
     send(page, "Delete everything.")

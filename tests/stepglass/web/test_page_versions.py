@@ -74,6 +74,7 @@ def test_a_shared_link_is_a_snapshot_that_can_be_revoked(page, script, browser, 
     expect(page.locator(".sg-answer")).to_be_visible()
     press(page, "Share")
     expect(page.locator("#sharing")).to_contain_text("files attached")
+    expect(page.locator("#sharing")).to_contain_text("Its title is Go.")
     links = page.locator("#sharing li input")
     press(page, "Create link")
     expect(links).to_have_count(1)

@@ -56,6 +56,24 @@ def test_tables_page_and_sort_as_a_whole(page, script):
     expect(first).to_have_text(["Lyon", "1"])
 
 
+def test_a_files_whole_numbers_stay_whole_beside_a_blank(page):
+    run_cell(page, "open('t.csv', 'w').write('town,n,share\\nLyon,10,0.5\\nNice,,\\nMetz,9,2.0\\n')")
+    page.locator("#files").get_by_text("t.csv").click()
+    expect(page.locator("#viewer td")).to_have_text(["Lyon", "10", "0.5", "Nice", "", "", "Metz", "9", "2.0"])
+
+
+def test_a_chat_that_waits_for_approval_has_its_own_mark(page, script):
+    script.say(code(HOLD))
+    page.get_by_label("Ask before running").check()
+    send(page, "Go.")
+    mark = page.locator("#conversations li > [role=img]")
+    expect(mark).to_have_accessible_name("Waiting for your approval")
+    press(page, "Run")
+    expect(mark).to_have_accessible_name("Running")
+    press(page, "Stop")
+    expect(mark).to_have_count(0)
+
+
 def test_a_dict_unfolds_while_a_step_waits_for_approval(page, script):
     run_cell(page, "found = {'z': 1, 'a': {'deep': ['<b>text']}}")
     script.say(code("del found"))
@@ -164,3 +182,14 @@ def test_at_800_px_the_chat_has_the_width_and_closed_sidebars_take_no_tab_stops(
         press(page, sidebar)
     expect(page.get_by_label("Your own Python")).to_be_visible()
     assert page.locator("#timeline, #welcome").first.bounding_box()["width"] > 700
+
+
+def test_at_390_px_each_pager_has_a_line_and_the_model_has_room(page, browser, server, script):
+    script.say(code("import numpy, pandas\nfinal_answer(pandas.DataFrame(numpy.ones((1250, 120))))"))
+    page = visit(browser, server.url, viewport={"width": 390, "height": 760})
+    send(page, "Go.")
+    press(page, "Open table")
+    for unit in ("rows", "columns"):
+        first, last = (page.get_by_label(f"{end} {unit}").bounding_box() for end in ("First", "Last"))
+        assert first["y"] == last["y"] and first["height"] >= 32
+    assert page.locator("#choices [name=model]").bounding_box()["width"] > 200

@@ -78,6 +78,9 @@ class RemoteConversation(Conversation):
         if self.busy and (node := self.node):
             node.call.remote(self.id, len(self.feed.events), "stop", (shutting_down,))
 
+    def withdraw(self, seq: int) -> None:
+        self._call("withdraw", seq)
+
     def decide(self, decision: ev.Decided) -> None:
         self._call("decide", decision)
 

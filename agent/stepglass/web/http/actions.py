@@ -15,7 +15,7 @@ from stepglass.web.http.routing import admitting, owned_by_caller, page_router
 
 
 class Action(BaseModel):
-    do: Literal["stop", "continue", "run", "amend", "reject", "edit", "reword", "retry", "root"]
+    do: Literal["stop", "continue", "run", "amend", "reject", "edit", "reword", "retry", "root", "withdraw"]
     step: int = 0  # the seq of a step or a message
     code: str = Field(default="", max_length=200_000)
     text: str = ""  # in place of the message
@@ -39,6 +39,8 @@ def action_routes(policy: AccessPolicy) -> APIRouter:
                 conversation.stop()
             case "root":
                 conversation.transfer_to_root()
+            case "withdraw":
+                conversation.withdraw(action.step)
             case "continue":
                 with admitting(policy, request, conversation.options.model) as access:
                     conversation.resume(access=access)

@@ -29,6 +29,17 @@ class Sheet:
         return 1000 + (len(self.content) if is_text else int(self.content.memory_usage(deep=True).sum()))
 
 
+def _with_integers(table: Any) -> Any:
+    """A blank makes pandas hold a column of whole numbers as floats, and the file's 10 would read 10.0."""
+    table = table.copy(deep=False)
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "f" and column.hasnans:
+            numbers = column.dropna()
+            if numbers.abs().le(2**53).all() and numbers.round().eq(numbers).all():
+                table.isetitem(place, column.astype("Int64"))
+    return table
+
+
 class Sheets:
     def __init__(self, sandboxes: SandboxManager) -> None:
         self._isolate, self._lock = sandboxes.isolate, threading.Lock()
@@ -63,7 +74,7 @@ class Sheets:
         sheets = [
             Sheet(
                 str(table.attrs.get("caption") or f"Table {number}"),
-                table,
+                _with_integers(table),
                 (*document.notes, *table.attrs.get("notes", ())),
             )
             for number, table in enumerate(tables or (), 1)

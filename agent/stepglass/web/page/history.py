@@ -33,6 +33,7 @@ def history_routes(policy: AccessPolicy) -> APIRouter:
                 "title": one.title,
                 "updated": one.updated,
                 "running": app.is_running(one.id),
+                "asking": app.awaits_decision(one.id),
                 "open": bool(shown and shown.family == one.family),
             }
             for one in records[:most]

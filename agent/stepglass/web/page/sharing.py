@@ -36,7 +36,8 @@ def sharing_routes(policy: AccessPolicy) -> APIRouter:
         if app.settings.on_loopback and not app.settings.proxy_host:
             audience = f"Links to this app open only on this computer. {audience}"
         address = "?shared=" if has_login else "stepglass/shared/"
-        return {"audience": audience, "address": address, "links": of_family(request, id)}
+        title = policy.record(request.scope["visitor"], id).title
+        return {"title": title, "audience": audience, "address": address, "links": of_family(request, id)}
 
     @router.post("/{id}/links")
     @in_lane(lane)

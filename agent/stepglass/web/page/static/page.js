@@ -5,6 +5,7 @@ class Page {
     this.scroller = new Scroller();
     this.sidebars = new Sidebars();
     this.settings = new Settings(this);
+    this.drafts = new Drafts();
     this.composer = new Composer(this);
     this.chats = new ChatList(this);
     this.bench = new Workbench(this);
@@ -31,7 +32,7 @@ class Page {
       if (target.closest("[data-do]")) this.chat.press(target.closest("[data-do]"));
     });
     $("#welcome").onclick = ({ target: { dataset, textContent } }) => {
-      if (dataset.do === "example" && !this.composer.outbox.length) this.composer.send({ text: textContent });
+      if (dataset.do === "example" && !this.chat.draft.outbox.length) this.composer.send({ text: textContent });
       if (dataset.do === "model") this.settings.change({ model: dataset.model });
     };
     addEventListener("click", (event) => {
@@ -64,10 +65,13 @@ class Page {
     this.sidebars.uncover();
   }
 
-  open(id, { place, replace } = {}) {
+  // With `draft`, that comes along, unless the chat has one of its own.
+  open(id, { place, replace, draft } = {}) {
     id = encodeURIComponent(id);
+    if (draft && this.drafts.of(id).isEmpty) this.drafts.give(id, draft);
     this.chat?.close();
     this.chat = new Chat(this, id, place);
+    this.composer.open(this.chat.draft);
     this.view.clear();
     this.scroller.atEnd = true;
     for (const said of ["#trouble", "#spent", "#earlier", "#active-agent"]) $(said).textContent = "";
@@ -93,7 +97,7 @@ class Page {
     chat.id = id;
     if (chat.closed) return void (id === this.chat.id ? this.chat.follow() : this.chats.refresh());
     this.scroller.atEnd = true;
-    if (isNew) this.show(), this.settings.refresh();
+    if (isNew) this.drafts.give(id, chat.draft), this.drafts.give("", null), this.show(), this.settings.refresh();
     else chat.follow();
   }
 

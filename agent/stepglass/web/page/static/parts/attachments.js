@@ -76,6 +76,7 @@ async function upload(entries, onProgress, signal) {
 class Shelf {
   constructor() {
     store(sessionStorage, "tab", (this.tab = stored(sessionStorage, "tab") ?? randomToken()));
+    this.sweep();
   }
 
   async use(work) {
@@ -86,15 +87,18 @@ class Shelf {
     return done(work((await this.database).transaction("drafts", "readwrite").objectStore("drafts")));
   }
 
-  keep(attachments) {
-    const draft = { tab: this.tab, at: Date.now(), attachments };
-    return this.use((drafts) => (attachments.length ? drafts.put(draft) : drafts.delete(this.tab))).catch(() => {});
+  keep(key, attachments) {
+    const draft = { tab: `${this.tab} ${key}`, at: Date.now(), attachments };
+    return this.use((drafts) => (attachments.length ? drafts.put(draft) : drafts.delete(draft.tab))).catch(() => {});
   }
 
-  // Also drops what closed tabs have left.
-  async take() {
-    const all = await this.use((drafts) => drafts.getAll()).catch(() => []);
-    for (const { tab, at } of all) if (tab !== this.tab && at < Date.now() - SHELF_MS) this.use((drafts) => drafts.delete(tab));
-    return all.find(({ tab }) => tab === this.tab)?.attachments ?? [];
+  async take(key) {
+    return (await this.use((drafts) => drafts.get(`${this.tab} ${key}`)).catch(() => null))?.attachments ?? [];
+  }
+
+  // Drops what closed tabs have left.
+  async sweep() {
+    for (const { tab, at } of await this.use((drafts) => drafts.getAll()).catch(() => []))
+      if (!tab.startsWith(this.tab) && at < Date.now() - SHELF_MS) this.use((drafts) => drafts.delete(tab));
   }
 }

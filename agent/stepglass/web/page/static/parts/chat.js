@@ -5,6 +5,7 @@ class Chat {
     Object.assign(this, { page, id, place, seq: null, versions: [], running: false, closed: false });
     this.view = page.view;
     this.choices = page.settings.forNewChat; // until it exists
+    this.draft = page.drafts.of(id);
     this.editors = new Editors(this);
   }
 
@@ -31,7 +32,7 @@ class Chat {
         going = this.running;
       } catch (error) {
         if (signal.aborted) return;
-        if (error.status === 404) this.page.open("", { replace: true });
+        if (error.status === 404) this.page.open("", { replace: true, draft: this.draft });
         this.page.say(error.final ? error.message : "The connection to the server is lost. Trying again…");
         if (error.final) return document.body.classList.remove("sg-running");
         lost = true;
@@ -91,7 +92,7 @@ class Chat {
     const { seq, of_reply, ids, current } = versions;
     const home = this.view.slots.get(`${seq}`);
     if (!home) return;
-    const go = (label, sign, id) => make("button", { ariaLabel: label, title: label, disabled: !id, onclick: () => this.page.open(id, { place }) }, sign);
+    const go = (label, sign, id) => make("button", { ariaLabel: label, title: label, disabled: !id, onclick: () => this.page.open(id, { place, draft: this.draft }) }, sign);
     const arrows = (versions.arrows ??= make("span", { className: "sg-arrows" },
       go("Previous version", "‹", ids[current - 1]), `${current + 1}/${ids.length}`, go("Next version", "›", ids[current + 1])));
     const retry = of_reply && [...this.view.root.querySelectorAll(`[data-do=retry][data-step="${seq}"]`)].pop();
@@ -112,8 +113,8 @@ class Chat {
       then();
       if (this.closed) return page.chats.refresh();
       if (action.do !== "stop") page.scroller.atEnd = true;
-      if (next !== this.id) page.open(next);
-      else if (!this.running) this.follow();
+      if (next !== this.id) page.open(next, { draft: this.draft });
+      else if (!this.running || action.do === "withdraw") this.follow(); // the run may have ended just before
     });
   }
 
@@ -122,7 +123,10 @@ class Chat {
     const step = Number(button.dataset.step);
     if (action in EDITORS) (this.page.scroller.atEnd &&= action === "amend"), this.editors.open(action, step);
     else if (action === "view") openViewer(this.id, kind, { name, title, url: `stepglass/${this.id}/media/${name}` });
-    else if (action === "other") {
+    else if (action === "withdraw") {
+      const text = $(".words", button.closest(".sg-turn")).textContent;
+      this.act({ do: action, step }, button, () => this.page.composer.giveBack(this.draft, { text }));
+    } else if (action === "other") {
       const model = await this.page.settings.pickModel();
       if (model) this.act({ do: "retry", step, model }, button);
     } else if (action !== "copy") this.act({ do: action, step }, button);

@@ -1,14 +1,10 @@
-// The message box. A message leaves it at once, and comes back whole if it was not sent.
+// The message box, which shows the open chat's draft. A message leaves it at once, and comes back whole if it was not sent.
 class Composer {
   constructor(page) {
     this.page = page;
     this.box = $("#message textarea");
-    this.attached = [];
-    this.outbox = [];
     this.queue = Promise.resolve();
-    this.shelf = new Shelf();
-    this.restore();
-    this.box.oninput = () => (this.fit(), this.saveText());
+    this.box.oninput = () => ((this.draft.text = this.box.value), this.draft.saveText(), this.fit());
     this.box.onkeydown = (event) => {
       if (!isEnter(event) || event.shiftKey) return;
       event.preventDefault();
@@ -49,32 +45,25 @@ class Composer {
     });
   }
 
-  restore() {
-    const { text = "", token, names = [] } = stored(sessionStorage, "draft") ?? {};
-    this.box.value ||= text;
-    this.token = token;
-    // Until the shelf gives its files, one is only a name, and holds the message back.
-    this.attached = names.map((name) => ({ name }));
-    this.fit();
-    this.ready = this.shelf.take().then((kept) => {
-      for (const one of this.attached) {
-        const place = kept.findIndex(({ name }) => name === one.name);
-        if (place >= 0) one.entries = kept.splice(place, 1)[0].entries;
-      }
-      this.drawAttached();
-    });
+  open(draft) {
+    if (!this.draft && this.box.value) (draft.text = this.box.value), draft.saveText(); // typed while the page loaded
+    this.draft = draft;
+    this.draw();
+    draft.ready.then(() => this.draw());
   }
 
-  saveText() {
-    const unsent = [...this.outbox, { text: this.box.value, attached: this.attached, token: this.token }];
-    const [text, attached] = [unsent.map((one) => one.text).filter(Boolean).join("\n"), unsent.flatMap((one) => one.attached)];
-    store(sessionStorage, "draft", { text, token: unsent[0].token, names: attached.map(({ name }) => name) });
-    return attached;
+  change(draft, changes) {
+    Object.assign(draft, changes).save();
+    if (draft === this.draft) this.draw();
   }
 
-  changed() {
-    this.shelf.keep(this.saveText());
-    this.drawAttached();
+  draw() {
+    const { draft, box } = this;
+    if (box.value !== draft.text) box.value = draft.text;
+    $("#attachments").replaceChildren(...draft.attached.map((one) => attachmentChip(one, () => {
+      this.change(draft, { attached: draft.attached.filter((other) => other !== one) });
+      box.focus();
+    })));
     this.fit();
   }
 
@@ -84,46 +73,38 @@ class Composer {
   }
 
   attach(coming) {
-    this.ready = Promise.all([coming, this.page.settings.drawn, this.ready]).then(([attachments]) => {
+    const { draft } = this;
+    draft.ready = Promise.all([coming, this.page.settings.drawn, draft.ready]).then(([attachments]) => {
       const { taken, objections } = sifted(attachments, this.page.settings.shown?.upload_mb);
-      this.attached = [...this.attached.filter((one) => one.entries || !taken.some(({ name }) => name === one.name)), ...taken];
+      const others = draft.attached.filter((one) => one.entries || !taken.some(({ name }) => name === one.name));
       this.page.say(objections);
-      this.changed();
+      this.change(draft, { attached: [...others, ...taken] });
     }).catch((error) => this.page.say(`That could not be attached. ${error.message}`));
   }
 
-  drawAttached() {
-    $("#attachments").replaceChildren(...this.attached.map((one) => attachmentChip(one, () => {
-      this.attached = this.attached.filter((other) => other !== one);
-      this.changed();
-      this.box.focus();
-    })));
-  }
-
   async submit() {
-    const chat = this.page.chat;
-    await this.ready;
-    const lost = this.attached.find((one) => !one.entries);
+    const { chat } = this.page, { draft } = chat;
+    await draft.ready;
+    const { text, attached, token } = draft, lost = attached.find((one) => !one.entries);
     if (lost) return this.page.say(`This browser has not kept ${lost.name}. Attach it again, or remove it.`);
-    if (!this.box.value.trim() && !this.attached.length) return;
-    const message = { text: this.box.value, attached: this.attached, token: this.token };
-    [this.box.value, this.attached, this.token] = ["", [], undefined];
-    this.send(message, chat);
+    if (!text.trim() && !attached.length) return;
+    Object.assign(draft, { text: "", attached: [], token: undefined });
+    this.send({ text, attached, token }, chat);
   }
 
   send({ text, attached = [], token = randomToken() }, chat = this.page.chat) {
+    const { draft } = chat;
     const cancelling = new AbortController();
     const cancel = make("button", { onclick: () => cancelling.abort(new Error("You cancelled it.")) }, "Cancel");
     const message = { text, attached, token, cancel, signal: cancelling.signal, words: make("span", {}, "Sending…"), bar: make("progress", { ariaLabel: "Sending" }) };
     const row = make("div", { className: "sg-row" }, message.words, message.bar, cancel);
-    this.outbox.push(message);
     $("#outbox").append(row);
     this.page.say("");
-    this.changed();
+    this.change(draft, { outbox: [...draft.outbox, message] });
     this.queue = this.queue
       .then(() => this.deliver(message, chat))
-      .then((id) => this.page.started(chat, id), (error) => this.giveBack(message, error))
-      .finally(() => (this.outbox.shift(), row.remove(), this.page.settings.hold(false), this.changed()));
+      .then((id) => this.page.started(chat, id), (error) => this.fail(message, draft, error))
+      .finally(() => (row.remove(), this.page.settings.hold(false), this.change(draft, { outbox: draft.outbox.slice(1) })));
   }
 
   deliver({ text, attached, token, words, bar, cancel, signal }, chat) {
@@ -136,10 +117,14 @@ class Composer {
     }, onProgress, signal);
   }
 
-  giveBack({ text, attached, token }, error) {
-    this.box.value = [text, this.box.value].filter(Boolean).join("\n");
-    [this.attached, this.token] = [[...attached, ...this.attached], token];
-    this.page.say(error.message === NO_SERVER
-      ? `${NO_SERVER} Send the message again: it will not count twice.` : `The message was not sent. ${error.message}`);
+  fail(message, draft, error) {
+    this.giveBack(draft, message);
+    const words = error.message === NO_SERVER
+      ? `${NO_SERVER} Send the message again: it will not count twice.` : `The message was not sent. ${error.message}`;
+    this.page.say(draft === this.draft ? words : `In the chat that you left: ${words}`);
+  }
+
+  giveBack(draft, { text, attached = [], token }) {
+    this.change(draft, { text: [text, draft.text].filter(Boolean).join("\n"), attached: [...attached, ...draft.attached], token });
   }
 }

@@ -43,9 +43,10 @@ class ChatList {
     if (focused) $(`[data-id="${focused}"] a`, this.list)?.focus();
   }
 
-  row({ id, title, running, open }) {
+  row({ id, title, running, asking, open }) {
     const link = make("a", { href: `?c=${id}`, title, dir: "auto", ariaCurrent: open ? "page" : null }, title);
-    const mark = running ? [make("i", { className: "sg-running-mark", role: "img", ariaLabel: "Running", title: "Running" })] : [];
+    const [className, state] = asking ? ["sg-asking-mark", "Waiting for your approval"] : ["sg-running-mark", "Running"];
+    const mark = running ? [make("i", { className, role: "img", ariaLabel: state, title: state })] : [];
     const remove = iconButton("delete", "Delete", () => this.remove(id, title, remove));
     const row = make("li", {}, ...mark, link, iconButton("rename", "Rename", () => this.rename(id, link)), remove);
     row.dataset.id = id;
@@ -75,6 +76,7 @@ class ChatList {
     if (!confirm(`Delete “${title}”, with all its versions, files and links?`)) return;
     waiting(button, this.alert, async () => {
       const gone = await call("DELETE", `chats/${id}`);
+      for (const one of gone) this.page.drafts.drop(one);
       gone.includes(this.page.chat.id) ? this.page.open("") : await this.refresh();
     });
   }

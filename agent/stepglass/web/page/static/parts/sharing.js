@@ -18,8 +18,8 @@ class Sharing {
   }
 
   async refresh() {
-    const { audience, address, links } = await get(`${this.id}/links`);
-    $("#audience").textContent = audience;
+    const { title, audience, address, links } = await get(`${this.id}/links`);
+    [$("#audience").textContent, $("#shared-title").textContent] = [audience, title];
     $("ul", this.dialog).replaceChildren(...links.map(({ token, steps, created }) => {
       const value = new URL(address + token, location).href;
       const copy = make("button", { onclick: () => copyText(copy, value) }, "Copy");

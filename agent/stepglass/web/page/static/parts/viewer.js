@@ -35,7 +35,7 @@ class Pane {
       const place = index < labels ? index : index + column;
       if (sort === place) head.ariaSort = descending ? "descending" : "ascending";
       const next = sort === place && descending ? { sort: null } : { sort: place, descending: sort === place };
-      head.replaceChildren(this.button(`sort${place}`, head.textContent, { ...next, row: 0 }, { title: "Sort by this column" }));
+      head.replaceChildren(this.button(`sort${place}`, head.textContent, { ...next, row: 0 }, { title: "Sort by this column: its numbers, then its text" }));
     });
     content.querySelectorAll(".sg-entries > details").forEach((entry, index) =>
       entry.addEventListener("toggle", () => entry.append(new Pane(this.address, this.name, [...this.path, row + index]).root), { once: true }));
@@ -51,7 +51,8 @@ class Pane {
     const go = (label, sign, to) =>
       this.button(axis + label, sign, { [axis]: to }, { ariaLabel: `${label} ${unit}`, title: `${label} ${unit}`, disabled: to === at });
     const where = make("small", {}, `${count(at + 1)}–${count(Math.min(at + PAGE_SIZE, total))} of ${count(total)} ${unit}`);
-    return [go("First", "«", 0), go("Previous", "‹", Math.max(at - PAGE_SIZE, 0)), where, go("Next", "›", Math.min(at + PAGE_SIZE, last)), go("Last", "»", last)];
+    const [previous, next] = [Math.max(at - PAGE_SIZE, 0), Math.min(at + PAGE_SIZE, last)];
+    return [make("div", { className: "sg-pager" }, go("First", "«", 0), go("Previous", "‹", previous), where, go("Next", "›", next), go("Last", "»", last))];
   }
 }
 
