@@ -5,19 +5,18 @@ python -m benchmarks.documents [FOLDER_OF_HTML_PAGES]
 
 import argparse
 import csv
+import io
 import itertools
 import random
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from datetime import date, timedelta
-from functools import partial
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import openpyxl
-import pandas as pd
 import psutil
 from smolagents import VisitWebpageTool
 
@@ -29,6 +28,7 @@ from stepglass_tools.base.options import ToolOptions
 from stepglass_tools.base.stop import Stop
 from stepglass_tools.builtin.read_file import read_file
 from stepglass_tools.builtin.visit_webpage import visit_webpage
+from tests.stepglass.sandbox.driver import Driver
 from tests.stepglass_tools.website import Reply, Site
 
 ROUNDS = 5
@@ -42,17 +42,21 @@ def timed(function: Callable[[str], Any], argument: str) -> tuple[float, Any]:
 
 
 def cpu_used() -> float:
-    """By this process, and by the confined ones that have ended."""
-    time.sleep(0.2)  # They are ended in the background.
-    ended = (child.cpu_times() for child in psutil.Process().children())
-    return time.process_time() + sum(times.children_user + times.children_system for times in ended)
+    """By this process and all below it, ended or not."""
+    time.sleep(0.3)  # They are ended in the background.
+    below = psutil.Process().children(recursive=True)
+    return time.process_time() + sum(sum(child.cpu_times()[:4]) for child in below)
 
 
-def costs(function: Callable[[str], Any], argument: str) -> tuple[float, float]:
+def costs(function: Callable[[str], Any], argument: str, rounds: int) -> tuple[float, float]:
     """Seconds on the clock and of CPU. Other work on the machine changes the second far less."""
+    function(argument)
     start = cpu_used()
-    seconds = [timed(function, argument)[0] for _ in range(ROUNDS)]
-    return statistics.median(seconds), (cpu_used() - start) / ROUNDS
+    seconds = []
+    for _ in range(rounds):
+        seconds.append(timed(function, argument)[0])
+        time.sleep(0.03)  # A model writes between steps, and meanwhile the next process gets ready.
+    return statistics.median(seconds), (cpu_used() - start) / rounds
 
 
 def generated_page(sections: int) -> bytes:
@@ -99,37 +103,65 @@ def compare_pages(pages: dict[str, bytes]) -> None:
             print(f"| {name} | {len(content) // 1000} | {len(document.tables)} | {figures} |")
 
 
-def write_sheet(path: Path, count: int) -> None:
-    pick = random.Random(count)
-    rows: list[list[Any]] = [["order", "customer", "item", "amount", "day", "pieces"]]
-    for number in range(count):
-        day = date(2020, 1, 1) + timedelta(pick.randrange(2000))
-        amount = pick.randrange(10**7) / 100
-        rows.append([number, f"Firm {pick.randrange(10**6)}", pick.choice(WORDS), amount, day, number % 90])
+def mixed_row(pick: random.Random, number: int) -> list[Any]:
+    day = date(2020, 1, 1) + timedelta(pick.randrange(2000))
+    amount = pick.randrange(10**7) / 100
+    return [number, f"Firm {pick.randrange(10**6)}", pick.choice(WORDS), amount, day, number % 90]
+
+
+def number_row(pick: random.Random, number: int) -> list[Any]:
+    return [number, *(round(pick.gauss(50, 20), 4) for _ in range(9))]
+
+
+def text_row(pick: random.Random, number: int) -> list[Any]:
+    comment = ", ".join(" ".join(pick.choices(WORDS, k=5)) for _ in range(2))
+    moment = datetime(2020, 1, 1) + timedelta(seconds=pick.randrange(10**8))
+    return [f"{pick.choice(['Zoë', 'Ann', 'José'])} Lee", comment, moment, number % 90 or None]
+
+
+SHAPES = {"mixed": mixed_row, "numbers": number_row, "quoted text": text_row}
+
+
+def write_sheet(path: Path, shape: str, megabytes: int) -> tuple[int, int]:
+    """Gives the table's shape. A CSV repeats 10,000 rows up to about that size."""
+    pick = random.Random(shape)
+    rows = [SHAPES[shape](pick, number) for number in range(10_000)]
+    names = [f"field {letter}" for letter in "abcdefghij"[: len(rows[0])]]
     if path.suffix == ".csv":
-        with path.open("w", newline="") as file:
-            csv.writer(file).writerows(rows)
-        return
+        csv.writer(block := io.StringIO()).writerows(rows)
+        lines = block.getvalue().encode().splitlines(keepends=True)
+        count = megabytes * 10**6 * len(lines) // sum(map(len, lines))
+        body = itertools.islice(itertools.cycle(lines), count)
+        path.write_bytes(b"".join([",".join(names).encode(), b"\r\n", *body]))
+        return count, len(names)
     book = openpyxl.Workbook()
-    for row in rows:
+    for row in [names, *rows, *rows]:
         book.active.append(row)
     book.save(path)
+    return 2 * len(rows), len(names)
 
 
-def time_sheets(folder: Path) -> None:
-    print(
-        "\n| File | Rows | MB | pandas, s | read_file, s | Ratio | pandas, CPU s | read_file, CPU s | Ratio |"
-    )
-    print("|---" * 9 + "|")
-    for suffix, count in (("csv", 20_000), ("csv", 200_000), ("csv", 2_000_000), ("xlsx", 20_000)):
-        path = folder / f"{count}.{suffix}"
-        write_sheet(path, count)
-        stock = pd.read_csv if suffix == "csv" else partial(pd.read_excel, engine="openpyxl")
-        if (shape := read_file(path.name).tables[0].shape) != (count, 6):
-            raise SystemExit(f"{path.name} was read as {shape}.")
-        pairs = zip(costs(stock, str(path)), costs(read_file, path.name), strict=True)
-        figures = " | ".join(f"{base:.3f} | {own:.3f} | {own / base:.1f}" for base, own in pairs)
-        print(f"| {suffix} | {count:,} | {path.stat().st_size / 1e6:.0f} | {figures} |")
+def time_sheets(box: Driver) -> None:
+    """Both as a step of the agent's code, so with the table's way to the worker."""
+    box.tools["read_file"] = read_file
+    box.do("import pandas as pd")
+    print("\n| File | MB | pandas, ms | read_file, ms | Ratio | pandas, CPU ms | read_file, CPU ms | Ratio |")
+    print("|---" * 8 + "|")
+    files = [("csv", shape, megabytes) for shape in SHAPES for megabytes in (1, 10, 100)]
+    for suffix, shape, megabytes in [*files, ("xlsx", "mixed", 1)]:
+        name = f"table.{suffix}"
+        size = write_sheet(box.folder / name, shape, megabytes)
+        readers = (
+            f"pd.read_{'csv' if suffix == 'csv' else 'excel'}({name!r})",
+            f"read_file({name!r}).tables[0]",
+        )
+        rounds = max(ROUNDS, 30 // megabytes) if suffix == "csv" else 2
+        measured = (costs(box.do, f"assert {reader}.shape == {size}", rounds) for reader in readers)
+        pairs = zip(*measured, strict=True)
+        figures = " | ".join(
+            f"{base * 1000:.0f} | {own * 1000:.0f} | {own / base:.1f}" for base, own in pairs
+        )
+        print(f"| {suffix}, {shape} | {megabytes} | {figures} |")
 
 
 def main() -> None:
@@ -146,10 +178,13 @@ def main() -> None:
     options = ToolOptions(allow_hosts="127.0.0.1")
     try:
         with tempfile.TemporaryDirectory() as name:
-            folder = WorkFolder(Path(name))
+            host.preload()  # as the app does
+            box = Driver(host, Path(name))
+            folder = WorkFolder(box.folder)
             with using(ToolContext(folder, options, Stop(), lambda _: None, host.isolate, lambda *_: "")):
                 compare_pages(pages)
-                time_sheets(folder.root)
+                time_sheets(box)
+            box.sandbox.close()
     finally:
         host.close()
 
