@@ -148,6 +148,13 @@ def median_of(runs: int, measure: Callable[[], float]) -> float:
     return statistics.median(measure() for _ in range(runs))
 
 
+def grows(name: str, usual: int, measure: Callable[[int], float]) -> None:
+    """A row for a job at its usual size and at ten times that."""
+    measure(usual)
+    small, large = median_of(3, lambda: measure(usual)), median_of(3, lambda: measure(usual * 10))
+    row(name.format(usual), f"{small:.2g} s", f"{large:.2g} s", f"{large / small:.1f}×")
+
+
 def heading(*columns: str) -> None:
     print(f"\n{os.cpu_count()} cores, Python {sys.version.split()[0]}, load {os.getloadavg()[0]:.1f}\n")
     row(*columns)

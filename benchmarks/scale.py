@@ -4,19 +4,13 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from gradio_client import Client, handle_file
 
-from benchmarks.rig import heading, median_of, met, respond, row, serving, task, timed
-from stepglass.core.options import Options
+from benchmarks.rig import grows, heading, median_of, met, respond, serving, task, timed
 from stepglass.core.settings import Settings
-from stepglass.render.html import as_html
-from stepglass.render.markdown import as_markdown
-from stepglass.render.notebook import as_notebook
 from stepglass.runtime.app import App
 from stepglass.runtime.conversation import Conversation
 from tests.scripted import Say, Scripted, code
@@ -24,12 +18,6 @@ from tests.serving import environment
 from tests.talk import ask
 
 TEAM = "root: boss\nagents:\n  boss: {tools: [aide]}\n  aide: {}"
-
-
-def grows(name: str, usual: int, measure: Callable[[int], float]) -> None:
-    measure(usual)
-    small, large = median_of(3, lambda: measure(usual)), measure(usual * 10)
-    row(name.format(usual), f"{small:.3g} s", f"{large:.3g} s", f"{large / small:.1f}×")
 
 
 def main(folder: Path, model: Scripted, app: App) -> None:
@@ -53,9 +41,6 @@ def main(folder: Path, model: Scripted, app: App) -> None:
             *[code("x = 1\nprint('row\\n' * 5)")] * (count - 1), code("final_answer(1)"), chat=long[count]
         )
 
-    def exporting(export: Callable[..., str], count: int) -> float:
-        return timed(lambda: export(long[count].feed.events, long[count].files))
-
     def evaluation(count: int) -> float:
         rows = [{"task_id": str(n), "Question": task(answer=n), "Final answer": str(n)} for n in range(count)]
         (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -71,9 +56,6 @@ def main(folder: Path, model: Scripted, app: App) -> None:
     grows("A DataFrame of {:,} × 10 to a helper and back", 200_000, crossing)
     grows("A run of {:,} steps", 200, steps)
     grows("Loading {:,} steps from the store", 200, lambda n: timed(lambda: app.store.load(long[n].id)))
-    exports = {"Markdown": as_markdown, "A notebook": partial(as_notebook, chosen=Options())}
-    for name, export in (exports | {"HTML": partial(as_html, title="", steps=True)}).items():
-        grows(name + " of {:,} steps", 200, partial(exporting, export))
     grows("`stepglass eval` of {:,} questions", 20, evaluation)
     with serving(model) as served:
         client = Client(served.url, verbose=False)

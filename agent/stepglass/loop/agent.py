@@ -247,15 +247,8 @@ class BundledAgent(CodeAgent):
         self._review.record(code, done)
         note = self._prompt.say("edited") if is_edited else ""
         # A calling agent checks for itself, and past the last step there is no other try.
-        is_reviewed = not (is_edited or self._span.is_helper or self.step_number > self.max_steps)
-        if (
-            is_reviewed
-            and done.result
-            and done.result.answer
-            and (doubt := self._review.doubt(done.result.answer))
-        ):
-            notice = f"{done.notice}\nThe answer was {doubt}, so it was sent back once.".strip()
-            done = replace(done, result=None, error=self._prompt.say("doubted"), notice=notice)
+        if not (is_edited or self._span.is_helper or self.step_number > self.max_steps):
+            done = self._review.checked(done, advice=self._prompt.say("doubted"))
         self._table_file = self._table_file if done.error else None
         action.code_action, action.observations = code, self._executor.end(done, note)
         action.error = done.failure and AgentExecutionError(done.error, SILENT)

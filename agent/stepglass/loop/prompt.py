@@ -1,6 +1,7 @@
 """Everything that is said to a model comes from the templates in prompts/."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -57,7 +58,7 @@ class Prompt:
         for example in self._parts["examples"]:
             if example.get("needs") in (None, *(tool.name for tool in tools)):
                 turns += [ChatTurn("user", example["task"]), ChatTurn("assistant", example["reply"])]
-        return turns
+        return [replace(turn, is_fixed=True) for turn in turns]
 
 
 @cache

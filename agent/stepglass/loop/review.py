@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from stepglass.core import events as ev
 from stepglass.core.types import Table
@@ -31,12 +32,14 @@ class Review:
         elif not done.failure.kind.endswith(("ToolError", "Limit", "Crash")):  # those may pass
             self._failed.add(_program(code))
 
-    def doubt(self, answer: ev.Answer) -> str:
-        """Why it looks like no answer; else empty. Only once, since a model that insists may be right."""
-        found = "" if self._has_doubted else _doubt(answer)
-        if found:
-            self._has_doubted = self.went_wrong = True
-        return found
+    def checked(self, done: Executed, advice: str) -> Executed:
+        """Sends back what looks like no answer. Only once, since a model that insists may be right."""
+        answer = done.result and done.result.answer
+        if self._has_doubted or not answer or not (doubt := _doubt(answer)):
+            return done
+        self._has_doubted = self.went_wrong = True
+        notice = f"{done.notice}\nThe answer was {doubt}, so it was sent back once.".strip()
+        return replace(done, result=None, error=advice, notice=notice)
 
 
 def says_nothing(answer: ev.Answer) -> bool:

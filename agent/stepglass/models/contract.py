@@ -33,6 +33,7 @@ class ChatTurn:
     role: Literal["system", "user", "assistant"]
     text: str
     pictures: tuple[bytes, ...] = ()  # PNG or JPEG
+    is_fixed: bool = False  # it begins every request of its agent, and holds nothing of a conversation
 
     @cached_property
     def tokens(self) -> int:

@@ -61,6 +61,27 @@ examples:
   - task: |-
       Answer given: design
 
+      What is the correlation of salary and years worked?
+    needs: read_file
+    reply: |-
+      ```python
+      final_answer(df["salary"].corr(df["Years Worked"]))
+      ```
+  - task: |-
+      Answer given: 0.3172
+
+      Count the outliers in salary by the interquartile range.
+    needs: read_file
+    reply: |-
+      ```python
+      values = df["salary"].dropna()
+      q1, q3 = values.quantile([0.25, 0.75])
+      outliers = values[(values < q1 - 1.5 * (q3 - q1)) | (values > q3 + 1.5 * (q3 - q1))]
+      final_answer(len(outliers))
+      ```
+  - task: |-
+      Answer given: 3
+
       Compare salary and years with Kendall's test. What is the p-value, to three decimals?
     needs: read_file
     reply: |-

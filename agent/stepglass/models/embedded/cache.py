@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from transformers.cache_utils import Cache, DynamicLayer
 
 BLOCK = 256  # tokens of spare room
-WORTH_KEEPING, MOST_ASIDE = 16, 3000  # tokens of other conversations
+WORTH_KEEPING, MOST_ASIDE = 16, 1500  # tokens of other conversations
 
 
 class RoomyLayer(DynamicLayer):
@@ -68,6 +69,17 @@ class PromptCache:
         del self.tokens[length:]
         for layer in self.layers.layers:
             layer.crop(length - layer.get_seq_length())
+
+    def tensors(self) -> dict[str, Any]:
+        layers = self.layers.layers
+        return {name: torch.stack([getattr(layer, name) for layer in layers]) for name in ("keys", "values")}
+
+    def hold(self, tokens: list[int], tensors: dict[str, Any]) -> None:
+        """Those tokens and nothing else, given what `tensors` returned for them."""
+        self.cut(0)
+        for number, (keys, values) in enumerate(zip(tensors["keys"], tensors["values"], strict=True)):
+            self.layers.update(keys, values, number)
+        self.tokens = tokens[:]
 
     def _tokens_aside(self) -> int:
         return sum(len(branch.tokens) - branch.start for branch in self._branches)

@@ -15,6 +15,8 @@ from stepglass.models.contract import ChatTurn, ModelError
 from stepglass.models.embedded.job import GenerationJob
 
 TILES_A_SIDE = 2  # SmolVLM would blow every picture up to 4 by 4 tiles, at seconds a tile on a CPU
+# Without this, SmolLM3's template begins with the date, and each day the whole prompt is read anew.
+OVERRIDE = "/system_override"
 
 
 class ChatTemplate:
@@ -23,6 +25,7 @@ class ChatTemplate:
         self.tokenizer = self.processor.tokenizer if self.processor else AutoTokenizer.from_pretrained(folder)
         if not (self.processor or self.tokenizer).chat_template:
             raise ValueError("it has no chat template, so choose its Instruct or chat version.")
+        self._can_override = not self.processor and OVERRIDE in self.tokenizer.chat_template
         marks = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._marks = re.compile("|".join(map(re.escape, marks)) or "(?!)")
 
@@ -46,6 +49,8 @@ class ChatTemplate:
 
     def _render(self, turns: Sequence[ChatTurn], job: GenerationJob) -> str:
         messages = [{"role": turn.role, "content": self._content(turn)} for turn in turns]
+        if self._can_override and not job.thinks and turns[0].role == "system":
+            messages[0]["content"] += OVERRIDE
         brief = {} if job.thinks or self.processor else {"enable_thinking": False}
         text = (self.processor or self.tokenizer).apply_chat_template(
             messages, tokenize=False, add_generation_prompt=job.max_tokens > 0, **brief

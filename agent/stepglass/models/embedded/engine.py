@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from stepglass.models.embedded.fence import fence_end
 from stepglass.models.embedded.hardware import Placement
 from stepglass.models.embedded.int8 import quantize
 from stepglass.models.embedded.job import GenerationJob
+from stepglass.models.embedded.saved import SavedTensors, Tensors
 
 Report = Callable[[str], None]
 SHORTEST_REPLY = 64  # tokens; a prompt that leaves less room has overflowed
@@ -28,13 +30,15 @@ class Engine:
     ) -> None:
         self.window = window
         self.chat = ChatTemplate(folder, sees_pictures)
-        self.network = _load(folder, sees_pictures, placement, report)
+        self._placement, self._saved = placement, SavedTensors(folder)
+        self.network = _load(folder, sees_pictures, placement, self._saved, report)
         ends = self.network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self.chat.tokenizer.eos_token_id}
         # A recurrent state cannot be wound back, and a picture's tokens do not say which picture.
         kinds = {type(layer) for layer in transformers.DynamicCache(config=self.network.config).layers}
         rewinds = not sees_pictures and kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
         self._cache = PromptCache(window) if rewinds else None
+        self._has_opened = False
         self._check: Callable[[], None] = lambda: None
         for module in self.network.modules():
             if isinstance(module, transformers.GradientCheckpointingLayer):  # a transformer block
@@ -54,6 +58,7 @@ class Engine:
             )
         limit, cached = min(job.max_tokens, room), 0
         if self._cache:
+            self._open(self._cache, job, report)
             cached = self._cache.resume(prompt[:-1])
             decoding.read(self.network, self._cache, prompt[:-1], report)
             tokens = decoding.prompt_lookup_decode(self.network, self._cache, prompt, job.temperature)
@@ -64,6 +69,21 @@ class Engine:
             with closing(tokens):
                 written, cut_off = yield from self._spell(tokens, job.prefill, limit, report)
             yield Chunk(cut_off=cut_off, usage=Usage(len(prompt), written, cached))
+
+    def _open(self, cache: PromptCache, job: GenerationJob, report: Report) -> None:
+        """The first prompt's fixed turns take a CPU half a minute to read, so the result is saved."""
+        fixed = tuple(takewhile(lambda turn: turn.is_fixed, job.turns))
+        if self._has_opened or not fixed or self.network.device.type != "cpu":
+            return
+        tokens = self.chat.encode(GenerationJob(fixed, thinks=job.thinks))["input_ids"][0].tolist()
+
+        def read() -> Tensors:
+            cache.resume(tokens)
+            decoding.read(self.network, cache, tokens, report)
+            return cache.tensors()
+
+        cache.hold(tokens, self._saved.get("opening", [self._placement, tokens], read))
+        self._has_opened = True
 
     def _spell(
         self, tokens: Generator[int, None, None], prefill: str, limit: int, report: Report
@@ -88,7 +108,9 @@ class Engine:
         return len(reply), False
 
 
-def _load(folder: Path, sees_pictures: bool, placement: Placement, report: Report) -> Any:
+def _load(
+    folder: Path, sees_pictures: bool, placement: Placement, saved: SavedTensors, report: Report
+) -> Any:
     transformers.logging.disable_progress_bar()
     kind = transformers.AutoModelForImageTextToText if sees_pictures else transformers.AutoModelForCausalLM
     network = kind.from_pretrained(
@@ -99,5 +121,5 @@ def _load(folder: Path, sees_pictures: bool, placement: Placement, report: Repor
         trust_remote_code=False,
     )
     if placement.int8:
-        quantize(network, folder, report)
+        quantize(network, folder, saved, report)
     return network.to(placement.device).requires_grad_(False)

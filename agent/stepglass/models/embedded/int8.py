@@ -15,6 +15,8 @@ from typing import Any
 import torch
 from safetensors import safe_open
 
+from stepglass.models.embedded.saved import SavedTensors, Tensors
+
 INPUT_STEPS = 63  # each side of zero. With more, AVX2's sums of two products overflow 16 bits.
 ROWS_AT_ONCE = 64  # of a weight matrix, so that the work stays in the CPU's cache
 
@@ -39,18 +41,23 @@ def _largest(rows: Any) -> Any:
     return rows.abs().amax(1, keepdim=True).clamp_min_(1e-20)
 
 
+def _rounded(weight: Any) -> Tensors:
+    rotate = _rotation(weight.shape[1])
+    steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
+    for start in range(0, len(weight), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        rows = rotate(weight[part])
+        scales[part] = _largest(rows) / 127
+        steps[part] = rows.div_(scales[part]).round_()
+    return {"steps": steps, "scales": scales}
+
+
 class Int8Linear(torch.nn.Module):
-    def __init__(self, weight: Any, bias: Any) -> None:
+    def __init__(self, steps: Any, scales: Any, bias: Any) -> None:
         super().__init__()
-        self._rotate = _rotation(weight.shape[1])
+        self._rotate = _rotation(steps.shape[1])
         self.bias = bias
-        steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
-        for start in range(0, len(weight), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            rows = self._rotate(weight[part])
-            scales[part] = _largest(rows) / 127
-            steps[part] = rows.div_(scales[part]).round_()
-        zeros = torch.zeros(len(weight), dtype=torch.long)
+        zeros = torch.zeros(len(steps), dtype=torch.long)
         quantized = torch._make_per_channel_quantized_tensor(steps, scales[:, 0].double(), zeros, 0)
         self._packed = torch.ops.quantized.linear_prepack(quantized, None)
 
@@ -65,7 +72,7 @@ class Int8Linear(torch.nn.Module):
         return outputs if self.bias is None else outputs.add_(self.bias)
 
 
-def quantize(network: Any, folder: Path, report: Callable[[str], None]) -> None:
+def quantize(network: Any, folder: Path, saved: SavedTensors, report: Callable[[str], None]) -> None:
     """Replaces each linear layer of a network whose weights are still mapped from their files, unread."""
     files = {name: file for file in folder.glob("*.safetensors") for name in safe_open(file, "pt").keys()}  # noqa: SIM118
     embedding = network.get_input_embeddings()
@@ -77,7 +84,8 @@ def quantize(network: Any, folder: Path, report: Callable[[str], None]) -> None:
         if file := files.get(stored_as[weight]):
             # Through a mapping of its own, whose pages leave this process's memory with it.
             weight = safe_open(file, "pt").get_tensor(stored_as[weight])
-        network.set_submodule(name, Int8Linear(weight.detach(), bias))
+        rounded = saved.get(name, "", lambda: _rounded(weight.detach()))
+        network.set_submodule(name, Int8Linear(rounded["steps"], rounded["scales"], bias))
 
     largest_first = sorted(layers, key=lambda name: -layers[name].weight.numel())
     threads = torch.get_num_threads()
