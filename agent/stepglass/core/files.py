@@ -117,7 +117,7 @@ class Files:
     def whole_text(self, answer: Answer) -> str:
         return self.kept(answer.whole.stored).read_bytes().decode() if answer.whole else answer.text
 
-    def attach(self, path: Path, isolate: Callable[..., Any]) -> Attachment:
+    def attach(self, path: Path, message: str, isolate: Callable[..., Any]) -> Attachment:
         if path.is_dir():
             return self._attach_folder(path.resolve())
         with path.open("rb") as source:
@@ -134,7 +134,7 @@ class Files:
                 picture = self.keep("for-model", isolate(for_model, path.read_bytes()))
             elif name.lower().endswith(PROFILED):
                 kept = self.media.find(original.stored)
-                overview, table = isolate(profile, kept, name, not head, reads=[kept])
+                overview, table = isolate(profile, kept, name, not head, message, reads=[kept])
         return Attachment(
             name=name,
             size=original.size,

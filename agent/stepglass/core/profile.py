@@ -1,9 +1,12 @@
 """What an attached table, workbook, database or archive holds. It parses, so it runs only under `isolate`."""
 
+import re
 import sqlite3
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,32 +21,34 @@ CHARS = 1500
 HEAD_ROWS = 2
 TEXTS = ("str", "string", "object", "category")
 CATEGORIES = 8  # a column of text with no more values than this has them all listed
+MESSAGE_WORDS = 500  # among which a column's values are looked for
 AS_READ = " by read_file"  # pandas' own readers may give other types
 
 
-def profile(path: Path, name: str, examples: bool) -> tuple[str, str]:
+def profile(path: Path, name: str, examples: bool, message: str) -> tuple[str, str]:
     """The description, and the start of the first table as read_file gives it, in CSV.
 
     A text file needs no `examples`, since its first lines are shown.
     """
     suffix = Path(name).suffix.lower()
+    described = partial(_described, partial(_column, examples=examples, phrases=_phrases(message)))
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             files = (one for one in archive.infolist() if not one.is_dir())
             return f"It holds {of_files((one.filename, one.file_size) for one in files)}", ""
     if suffix == ".parquet":
-        return _described([_parquet(path)]), ""
+        return described([_parquet(path)]), ""
     if suffix in DATABASES:
-        return _described(list(_database(path))), ""
+        return described(list(_database(path))), ""
     if path.stat().st_size <= WHOLE_BYTES:
         tables = _parsed(path.read_bytes(), name)
         titles = (table.attrs.get("caption") if len(tables) > 1 else "" for table in tables)
         parts = [(_size(title, *table.shape), table) for title, table in zip(titles, tables, strict=True)]
         start = tables[0].head(HEAD_ROWS).to_csv(index=False) if tables else ""
-        return _described(parts, AS_READ, examples), start
+        return described(parts, AS_READ), start
     if suffix in (".csv", ".tsv"):
-        return _described(_long_text(path, name), AS_READ, examples), ""
-    return (_described(list(_long_workbook(path))) if suffix in (".xlsx", ".xlsm") else ""), ""
+        return described(_long_text(path, name), AS_READ), ""
+    return (described(list(_long_workbook(path))) if suffix in (".xlsx", ".xlsm") else ""), ""
 
 
 def _parsed(content: bytes, name: str) -> list[Any]:
@@ -104,12 +109,12 @@ def _long_workbook(path: Path) -> Iterator[tuple[str, Any]]:
                 yield _size(sheet.title, count, table.shape[1], len(table), about), table
 
 
-def _described(tables: list[tuple[str, Any]], types: str = "", examples: bool = True) -> str:
+def _described(describe: Callable[[object, Any], str], tables: list[tuple[str, Any]], types: str = "") -> str:
     """Each table is named before any gets its columns. Where details do not fit, names alone are given."""
     room = max((CHARS - sum(len(size) for size, _ in tables)) // max(len(tables), 1), 0)
     lines = []
     for size, table in tables:
-        columns = [_column(name, column, examples) for name, column in table.iloc[:, :100].items()]
+        columns = [describe(name, column) for name, column in table.iloc[:, :100].items()]
         if sum(map(len, columns)) > room:
             columns = [one_line(str(name), 40) for name in table.columns]
         lines.append(f"{size}{types}. {fitting(columns, room, '; ')}" if room else size)
@@ -117,7 +122,14 @@ def _described(tables: list[tuple[str, Any]], types: str = "", examples: bool = 
     return fitting(lines, CHARS + 500)
 
 
-def _column(name: object, column: Any, examples: bool) -> str:
+def _phrases(message: str) -> set[str]:
+    """Each run of a few words, as it might stand in a cell."""
+    text = message.casefold()
+    words = list(islice(re.finditer(r"\w+", text), MESSAGE_WORDS))
+    return {text[first.start() : last.end()] for n, first in enumerate(words) for last in words[n : n + 5]}
+
+
+def _column(name: object, column: Any, examples: bool, phrases: set[str]) -> str:
     present = column.dropna()
     kind = str(column.dtype).partition("[")[0].removesuffix("64")
     remarks = [kind, f"{len(column) - len(present):,} missing" if len(present) < len(column) else ""]
@@ -125,8 +137,11 @@ def _column(name: object, column: Any, examples: bool) -> str:
     if kind in TEXTS and len({value.casefold() for value in values}) < len(values):
         remarks.append("the same words in upper and lower case")
     # A filter on a value that is spelled otherwise finds nothing, and raises nothing.
-    if kind not in TEXTS or len(values) > CATEGORIES:
-        values = [*values[:2], "…"] if kind in TEXTS else values[: 2 * examples]
+    if kind not in TEXTS:
+        values = values[: 2 * examples]
+    elif len(values) > CATEGORIES:
+        named = [value for value in values if value.casefold() in phrases]
+        values = [*(named[:CATEGORIES] or values[:2]), "…"]
     if kind == "int" and len(present):
         values = [f"{present.min()} to {present.max()}"]
     shown = f" ({' | '.join(one_line(value, 24) for value in values)})" if values else ""

@@ -191,7 +191,7 @@ class BundledAgent(CodeAgent):
         return result.value
 
     def _read(self, step: OpenStep) -> ParsedReply:
-        completion = self._think(step, self._prompt.prefill(self._table_file, self._review.went_wrong))
+        completion = self._think(step, self._prompt.prefill(self._table_file, self._review.failures))
         self._action.model_output, self._action.token_usage = completion.text, _tokens(completion)
         reading = read_reply(completion, self.tools, may_explain=self._may_talk and not self._reminded)
         step.emit(ev.Reply(thought=reading.thought, code=reading.code, reasoning=reading.reasoning))
@@ -227,7 +227,7 @@ class BundledAgent(CodeAgent):
 
     def _act(self, step: OpenStep, code: str) -> AgentResult | None:
         self._reminded = False
-        if self._review.has_failed(code):
+        if self._review.refuses(code):
             step.end(
                 observation=self._prompt.say("same"),
                 notice="This code has just failed, so it did not run again.",

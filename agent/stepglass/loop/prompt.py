@@ -33,9 +33,9 @@ class Prompt:
     def say(self, part: str, **values: Any) -> str:
         return _template(self._parts[part]).render(values).strip()
 
-    def prefill(self, table_file: Attachment | None, has_failed: bool) -> str:
+    def prefill(self, table_file: Attachment | None, failures: int) -> str:
         """How the reply is begun for the model."""
-        return _template(self._parts["prefill"]).render(file=table_file, has_failed=has_failed)
+        return _template(self._parts["prefill"]).render(file=table_file, failures=failures)
 
     def opening(
         self,

@@ -20,13 +20,15 @@ class Review:
     def __init__(self) -> None:
         self._failed: set[str] = set()  # since the last program that worked
         self._has_doubted = False
-        self.went_wrong = False  # the last program that ran
+        self.failures = 0  # in a row
 
-    def has_failed(self, code: str) -> bool:
-        return _program(code) in self._failed
+    def refuses(self, code: str) -> bool:
+        """Whether that program has just failed, so that it need not run again."""
+        self.failures += (is_same := _program(code) in self._failed)
+        return is_same
 
     def record(self, code: str, done: Executed) -> None:
-        self.went_wrong = done.failure is not None
+        self.failures = self.failures + 1 if done.failure else 0
         if not done.failure:
             self._failed.clear()
         elif not done.failure.kind.endswith(("ToolError", "Limit", "Crash")):  # those may pass
@@ -37,7 +39,7 @@ class Review:
         answer = done.result and done.result.answer
         if self._has_doubted or not answer or not (doubt := _doubt(answer)):
             return done
-        self._has_doubted = self.went_wrong = True
+        self._has_doubted, self.failures = True, 1
         notice = f"{done.notice}\nThe answer was {doubt}, so it was sent back once.".strip()
         return replace(done, result=None, error=advice, notice=notice)
 

@@ -85,7 +85,7 @@ class LocalConversation(Conversation):
     def ask(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
         self._check(text, files)
         return self._start(
-            lambda: ev.Message(text=text, files=self._attach(files)), TeamRunner.answer, access
+            lambda: ev.Message(text=text, files=self._attach(text, files)), TeamRunner.answer, access
         )
 
     def steer(self, text: str, files: Sequence[Path] = (), access: Access = NO_ACCESS) -> int:
@@ -98,7 +98,7 @@ class LocalConversation(Conversation):
                     f"{MOST_WAITING} messages are waiting already. Wait for the next step, or Stop."
                 )
             try:
-                return run.emit(ev.Steered(text=text, files=self._attach(files))).seq - 1
+                return run.emit(ev.Steered(text=text, files=self._attach(text, files))).seq - 1
             except OSError as error:
                 raise Refused(_explain(error)) from None
             finally:
@@ -115,8 +115,8 @@ class LocalConversation(Conversation):
     def _check(self, text: str, files: Sequence[Path]) -> None:
         check_message(text, files, self._services.settings.message_chars, self._services.settings.upload_mb)
 
-    def _attach(self, files: Sequence[Path]) -> tuple[ev.Attachment, ...]:
-        return tuple(self.files.attach(path, self._services.sandboxes.isolate) for path in files)
+    def _attach(self, text: str, files: Sequence[Path]) -> tuple[ev.Attachment, ...]:
+        return tuple(self.files.attach(path, text, self._services.sandboxes.isolate) for path in files)
 
     def _waiting(self) -> list[ev.Steered]:
         events = self._log.events[:]

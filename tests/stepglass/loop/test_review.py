@@ -78,3 +78,11 @@ def test_the_default_gives_way_to_a_smaller_one_where_memory_is_short(monkeypatc
             assert (chosen.id, chosen.window) == (expected.id, expected.window)
     with pytest.raises(Refused, match="not offered"):
         policy.chosen("local/someone/else-3B", Access())
+
+
+def test_the_model_learns_which_column_holds_a_value_that_the_message_names(chat, model, tmp_path):
+    firms = [*(f"Firm {n}" for n in range(20)), "US Steel", "IBM", "Bm"]
+    (table := tmp_path / "a.csv").write_text("firm,n\n" + "".join(f"{firm},1\n" for firm in firms))
+    model.say(code("final_answer(7)"))
+    ask(chat, "Did ibm invest more than US Steel?", [table])
+    assert "firm: str (US Steel | IBM | …)" in whole(model.requests[0])

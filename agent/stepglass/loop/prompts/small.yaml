@@ -94,6 +94,18 @@ examples:
   - task: |-
       Answer given: 0.041
 
+      Predict salary from years with a linear model. What is the intercept?
+    needs: read_file
+    reply: |-
+      ```python
+      from scipy import stats
+      known = df.dropna(subset=["salary", "Years Worked"])
+      fit = stats.linregress(x=known["Years Worked"], y=known["salary"])
+      final_answer(fit.intercept)
+      ```
+  - task: |-
+      Answer given: 3120.5
+
       hello
     reply: |-
       ```python
@@ -154,7 +166,8 @@ prefill: |-
   ```python
   {% if file %}import pandas as pd
   {{ "tables" if "\n" in file.overview else "df" }} = read_file({{ file.name | python }}).tables{{ "" if "\n" in file.overview else "[0]" }}
-  {% endif %}{% if has_failed %}# The mistake was that{% endif %}
+  {% endif %}{% if failures == 1 %}# The mistake was that{% elif failures %}# That way does not work. A completely different and simpler way:
+  {% endif %}
 task: |-
   {% for file in files %}File {{ file.name }}
   {%- set lines = file.overview.replace(" by read_file", "").splitlines() %}
