@@ -36,6 +36,7 @@ class Attachment(Frozen):
     head: str = ""  # the first lines of a text file
     table: str = ""  # the first lines of a sheet's first table as read_file gives it, in CSV
     overview: str = ""  # its tables' columns, or its files
+    mixed_case: tuple[str, ...] = ()  # the columns of its one table that spell a word in two cases
     is_folder: bool = False  # `original` is then a zip of it
     picture: Media | None = None  # scaled for a model
 

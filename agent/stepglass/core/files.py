@@ -126,7 +126,7 @@ class Files:
             head = _head(text_start(source, 4096))
             source.seek(0)
             original = self.keep(name, source)
-        picture, overview, table = None, "", ""
+        picture, found = None, {}
         with suppress(ToolError):  # a broken picture or sheet is still a file
             if original.kind == "picture":
                 from stepglass_tools.media.pictures import for_model
@@ -134,14 +134,15 @@ class Files:
                 picture = self.keep("for-model", isolate(for_model, path.read_bytes()))
             elif name.lower().endswith(PROFILED):
                 kept = self.media.find(original.stored)
-                overview, table = isolate(profile, kept, name, not head, message, reads=[kept])
+                found = isolate(profile, kept, name, not head, message, reads=[kept])
         return Attachment(
             name=name,
             size=original.size,
             original=original,
             head=head,
-            table=_head(table),
-            overview=overview,
+            table=_head(found.get("table", "")),
+            overview=found.get("overview", ""),
+            mixed_case=found.get("mixed_case", ()),
             picture=picture,
         )
 

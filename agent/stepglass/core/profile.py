@@ -18,6 +18,7 @@ PROFILED = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".zip"
 WHOLE_BYTES = 2_000_000  # reading more would hold up the message
 SAMPLE_ROWS = 5000
 CHARS = 1500
+MOST_COLUMNS = 100
 HEAD_ROWS = 2
 TEXTS = ("str", "string", "object", "category")
 CATEGORIES = 8  # a column of text with no more values than this has them all listed
@@ -25,30 +26,30 @@ MESSAGE_WORDS = 500  # among which a column's values are looked for
 AS_READ = " by read_file"  # pandas' own readers may give other types
 
 
-def profile(path: Path, name: str, examples: bool, message: str) -> tuple[str, str]:
-    """The description, and the start of the first table as read_file gives it, in CSV.
-
-    A text file needs no `examples`, since its first lines are shown.
-    """
+def profile(path: Path, name: str, examples: bool, message: str) -> dict[str, Any]:
+    """Fields of its Attachment. A text file needs no `examples`, since its first lines are shown."""
     suffix = Path(name).suffix.lower()
     described = partial(_described, partial(_column, examples=examples, phrases=_phrases(message)))
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             files = (one for one in archive.infolist() if not one.is_dir())
-            return f"It holds {of_files((one.filename, one.file_size) for one in files)}", ""
+            return {"overview": f"It holds {of_files((one.filename, one.file_size) for one in files)}"}
     if suffix == ".parquet":
-        return described([_parquet(path)]), ""
+        return {"overview": described([_parquet(path)])}
     if suffix in DATABASES:
-        return described(list(_database(path))), ""
+        return {"overview": described(list(_database(path)))}
     if path.stat().st_size <= WHOLE_BYTES:
         tables = _parsed(path.read_bytes(), name)
         titles = (table.attrs.get("caption") if len(tables) > 1 else "" for table in tables)
         parts = [(_size(title, *table.shape), table) for title, table in zip(titles, tables, strict=True)]
         start = tables[0].head(HEAD_ROWS).to_csv(index=False) if tables else ""
-        return described(parts, AS_READ), start
-    if suffix in (".csv", ".tsv"):
-        return described(_long_text(path, name), AS_READ), ""
-    return (described(list(_long_workbook(path))) if suffix in (".xlsx", ".xlsm") else ""), ""
+    elif suffix in (".csv", ".tsv"):
+        parts, start = _long_text(path, name), ""
+    else:
+        return {"overview": described(list(_long_workbook(path)))} if suffix in (".xlsx", ".xlsm") else {}
+    columns = parts[0][1].iloc[:, :MOST_COLUMNS].items() if len(parts) == 1 else ()
+    mixed = [name for name, column in columns if isinstance(name, str) and _has_mixed_case(column)]
+    return {"overview": described(parts, AS_READ), "table": start, "mixed_case": mixed}
 
 
 def _parsed(content: bytes, name: str) -> list[Any]:
@@ -114,7 +115,7 @@ def _described(describe: Callable[[object, Any], str], tables: list[tuple[str, A
     room = max((CHARS - sum(len(size) for size, _ in tables)) // max(len(tables), 1), 0)
     lines = []
     for size, table in tables:
-        columns = [describe(name, column) for name, column in table.iloc[:, :100].items()]
+        columns = [describe(name, column) for name, column in table.iloc[:, :MOST_COLUMNS].items()]
         if sum(map(len, columns)) > room:
             columns = [one_line(str(name), 40) for name in table.columns]
         lines.append(f"{size}{types}. {fitting(columns, room, '; ')}" if room else size)
@@ -129,12 +130,19 @@ def _phrases(message: str) -> set[str]:
     return {text[first.start() : last.end()] for n, first in enumerate(words) for last in words[n : n + 5]}
 
 
+def _has_mixed_case(column: Any) -> bool:
+    """Of a column of categories. Among names or remarks, a few such pairs come by chance."""
+    values = set(column.dropna().head(SAMPLE_ROWS)) if str(column.dtype) in ("str", "string") else set()
+    words = len({value.casefold() for value in values})
+    return words < len(values) and (words <= 50 or words < 0.9 * len(values))
+
+
 def _column(name: object, column: Any, examples: bool, phrases: set[str]) -> str:
     present = column.dropna()
     kind = str(column.dtype).partition("[")[0].removesuffix("64")
     remarks = [kind, f"{len(column) - len(present):,} missing" if len(present) < len(column) else ""]
     values = list(dict.fromkeys(map(str, present.head(SAMPLE_ROWS if kind in TEXTS else 50))))
-    if kind in TEXTS and len({value.casefold() for value in values}) < len(values):
+    if _has_mixed_case(column):
         remarks.append("the same words in upper and lower case")
     # A filter on a value that is spelled otherwise finds nothing, and raises nothing.
     if kind not in TEXTS:

@@ -76,7 +76,7 @@ class BundledAgent(CodeAgent):
         # A calling agent and a scorer need a value, which prose only talks about.
         self._may_talk = not (span.is_helper or span.run.exact_answers)
         self._reminded = False
-        self._review = Review()
+        self._review = Review(self._prompt)
         self._table_file: ev.Attachment | None = None  # the message's only one, until some code has worked
         self._look = ""  # the code of a first step that shows the model the message's files
         self._steps_before = 0  # in the conversation that this one was branched from
@@ -248,7 +248,7 @@ class BundledAgent(CodeAgent):
         note = self._prompt.say("edited") if is_edited else ""
         # A calling agent checks for itself, and past the last step there is no other try.
         if not (is_edited or self._span.is_helper or self.step_number > self.max_steps):
-            done = self._review.checked(done, advice=self._prompt.say("doubted"))
+            done = self._review.checked(code, done)
         self._table_file = self._table_file if done.error else None
         action.code_action, action.observations = code, self._executor.end(done, note)
         action.error = done.failure and AgentExecutionError(done.error, SILENT)

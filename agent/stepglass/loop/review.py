@@ -1,4 +1,4 @@
-"""Two slips that every model makes, and that are plain without one: no answer, and no new program."""
+"""Slips that are plain without a model: no answer, a guessed one, and no new program."""
 
 import ast
 import re
@@ -7,17 +7,22 @@ from dataclasses import replace
 from stepglass.core import events as ev
 from stepglass.core.types import Table
 from stepglass.loop.executor import Executed
+from stepglass.loop.prompt import Prompt
 
 NOTHING = re.compile(r"None|nan|NaT|<NA>|<.* at 0x\w+>")
 UNLIKELY = ("inf", "-inf", "[]", "{}")  # which can be right, so evaluation scores them
 NAN = re.compile(r"(?<![\w-])nan(?![\w-])")
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+TYPED = re.compile(rf"^final_answer\(-?({NUMBER.pattern})\)", re.MULTILINE)
 SHORT = 200  # characters; a longer answer that says nan is about missing values
 
 
 class Review:
     """Lasts for one run of an agent."""
 
-    def __init__(self) -> None:
+    def __init__(self, prompt: Prompt) -> None:
+        self._prompt = prompt
+        self._numbers_seen: set[str] = set()  # in what its programs have printed
         self._failed: set[str] = set()  # since the last program that worked
         self._has_doubted = False
         self.failures = 0  # in a row
@@ -29,15 +34,21 @@ class Review:
 
     def record(self, code: str, done: Executed) -> None:
         self.failures = self.failures + 1 if done.failure else 0
+        self._numbers_seen.update(NUMBER.findall(done.logs.replace(",", "")))
         if not done.failure:
             self._failed.clear()
         elif not done.failure.kind.endswith(("ToolError", "Limit", "Crash")):  # those may pass
             self._failed.add(_program(code))
 
-    def checked(self, done: Executed, advice: str) -> Executed:
+    def checked(self, code: str, done: Executed) -> Executed:
         """Sends back what looks like no answer. Only once, since a model that insists may be right."""
         answer = done.result and done.result.answer
-        if self._has_doubted or not answer or not (doubt := _doubt(answer)):
+        if self._has_doubted or not answer:
+            return done
+        doubt, advice = _doubt(answer), self._prompt.say("doubted")
+        if not doubt and (typed := TYPED.search(code)) and typed[1] not in self._numbers_seen:
+            doubt, advice = "a number that no code had computed", self._prompt.say("guessed")
+        if not (doubt and advice):  # a large model has none for a typed number, which it may simply know
             return done
         self._has_doubted, self.failures = True, 1
         notice = f"{done.notice}\nThe answer was {doubt}, so it was sent back once.".strip()

@@ -24,7 +24,21 @@ HOMES = {
     "date": "datetime",
     "timedelta": "datetime",
     "sqrt": "math",
+    "stats": "scipy",
 }
+# Slips with pandas whose error does not name the mend: what the line has, what the error says, the mend.
+SLIPS = (
+    (
+        r"\.(corr|cov|mean|median|std|var)\(\)",
+        r"convert string|string dtype|dtype 'str'",
+        "To leave out the columns of text, pass numeric_only=True.",
+    ),
+    (
+        r"[~&|].*[<>=]",
+        r"ufunc 'invert'|'r?(and|or)_'|bitwise_|truth value of a Series|for [&|]:",
+        "Put each comparison in brackets: ~(a > 1), (a > 1) & (b < 2).",
+    ),
+)
 NAMES_SHOWN, CHOICES_SHOWN, CHOICES_SEARCHED = 6, 40, 2000
 
 
@@ -75,7 +89,7 @@ def _describe(name: str, value: Any, kind: str) -> str:
     what, labels = _labels(value)
     label = f"{type(value).__name__}, {size_of(value)}".rstrip(", ")
     if what == "columns" and kind in ("TypeError", "ValueError"):
-        types = [f"{column}: {dtype}" for column, dtype in value.dtypes.items()]
+        types = [(column, str(dtype)) for column, dtype in value.dtypes.items()]
         return f"{name}: {label}, columns {_choices(types)}"
     if what == "columns" or (what and kind == "KeyError"):
         return f"{name}: {label}, {what} {_choices(labels)}"
@@ -111,7 +125,11 @@ def _mends(site: ErrorSite) -> list[str]:
         if len(labels) == 1 and re.search(r"[;\t|]", str(labels[0])) and "read_file" in site.signatures:
             return ["The file has another separator. Load it with read_file(name).tables[0]."]
         return [closest(quoted[1] if quoted else site.message, labels)]
-    mends = []
+    mends = [
+        mend
+        for line, message, mend in SLIPS
+        if re.search(line, site.source) and re.search(message, site.message)
+    ]
     for name in site.names:
         called = re.search(rf"\b{name}\s*\(", site.source)
         if name in site.scope and called and not callable(site.scope[name]):

@@ -5,12 +5,13 @@ import pytest
 from stepglass.core.errors import Refused
 from stepglass.core.options import Access
 from stepglass.core.settings import Settings
+from stepglass.loop.prompt import prompt_for
 from stepglass.models.choose import open_model
 from stepglass.models.contract import ModelChoice
 from stepglass.models.embedded import default
 from stepglass.runtime.model_policy import ModelPolicy
 from tests.scripted import code
-from tests.talk import ask, of, printed, whole
+from tests.talk import ask, cell, of, printed, whole
 
 TABLE = "import pandas as pd\ndf = pd.DataFrame({'a': [1, 2, 4], 'b': [2, 1, 5]})\n"
 
@@ -46,7 +47,7 @@ def test_a_program_that_has_failed_runs_again_only_after_another_has_worked(chat
 def test_a_small_served_model_gets_examples_columns_and_a_first_look(make_app, model, tmp_path):
     (table := tmp_path / "a.csv").write_text("kind;n;x\nOwl;1;\nowl;5;2.5\nTit;3;1.5\n")
     (page := tmp_path / "it's.html").write_text("<p>The herons are seven.</p>")
-    model.say(code("final_answer(7)"))
+    model.say(code("final_answer(3 + 4)"))
     events = ask(make_app(small_model=True).create("local"), "How many?", [table, page])
     said = whole(model.requests[0])
     assert events[-1].text == "7" and "herons are seven" in said and "Write a slogan" in said
@@ -86,3 +87,21 @@ def test_the_model_learns_which_column_holds_a_value_that_the_message_names(chat
     model.say(code("final_answer(7)"))
     ask(chat, "Did ibm invest more than US Steel?", [table])
     assert "firm: str (US Steel | IBM | …)" in whole(model.requests[0])
+
+
+def test_a_small_models_typed_number_goes_back_once_unless_it_was_printed(make_app, model):
+    chat = make_app(small_model=True).create("local")
+    model.say(code("print(1308)\nfinal_answer(0)"), code("final_answer(1308)"))
+    assert ask(chat)[-1].text == "1308" and "was guessed" in model.last_text()
+    model.say(code("print('It is 1,308.')"), code("final_answer(1308)"))
+    assert ask(chat)[-1].text == "1308" and "was guessed" not in model.last_text()
+
+
+def test_a_small_models_reply_begins_with_the_table_in_one_letter_case(chat, model, tmp_path):
+    (table := tmp_path / "a.csv").write_text("the 'kind',place\nOwl,A\nowl,B\nTit,C\n")
+    model.say(code("final_answer(1)"))
+    (file,) = of(ask(chat, "How many owls?", [table]), "message")[0].files
+    begun = prompt_for(small=True).prefill(file, 0).removeprefix("```python\n")
+    assert "['owl', 'owl', 'tit'] ['A', 'B', 'C']" in printed(
+        cell(chat, f"{begun}print(*df.T.values.tolist())")
+    )

@@ -26,7 +26,11 @@ def test_hint(either, code, expected):
     [
         (FRAME + "df['unit price']", "columns ['Unit Price', 'qty']\nDid you mean 'Unit Price'?"),
         (FRAME + "df.Qty", "Did you mean 'qty'?"),
-        (FRAME + "df['Unit Price'] / df.qty", "Unit Price: str"),
+        (FRAME + "df['Unit Price'] / df.qty", "('Unit Price', 'str')"),
+        (FRAME + "df.assign(name='a').corr()", "numeric_only=True"),
+        (FRAME + "df.groupby('qty').mean()", "numeric_only=True"),
+        (FRAME + "df[~(df.qty / 2) > 3]", "in brackets"),
+        (FRAME + "df[df.qty > 1 & df.qty < 3]", "in brackets"),
         ("pd.DataFrame()", "import pandas as pd"),
         ("def f(n):\n    return 1 / n\nf(0)", "n = 0"),
         ("big = list(range(10**5))\nbig[10**6]", "(list, 100,000 items)"),

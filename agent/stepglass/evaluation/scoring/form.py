@@ -9,9 +9,10 @@ from typing import Any
 from stepglass.core import events as ev
 
 RULES = (
-    "Give final_answer only the answer itself, since it is compared exactly: a number, as few words as "
-    "possible, or a list of those. Unless the question says otherwise, use digits for numbers, and no units, "
-    "thousands separators, articles or abbreviations. If it asks for a format, return a string in it."
+    "Give final_answer only the answer itself, since it is compared exactly: a name, as few words as "
+    "possible, a number, or a list of those. Unless the question says otherwise, write a number in digits, "
+    "with no units or thousands separators, and use no articles or abbreviations. If it asks for a format, "
+    "return a string in it."
 )
 # At the start of a line in any case, or GAIA's own marker anywhere.
 MARKER = re.compile(r"(?:^[#* ]{0,6}(?i:final[ _]answer)|\bFINAL ANSWER)\*{0,2} ?[:：](?:\*\*(?=\s))?", re.M)

@@ -51,6 +51,7 @@ answered: "Answer given: {{ text }}"
 repeated: This is the same failure as in the last step. Try another way.
 same: That is the program that failed, so it did not run. Change the line that the error names.
 doubted: Drop the rows with gaps first, with df.dropna(subset=[…]), check that each filter fits its column's type and spelling, and return the one value asked for.
+guessed: ""
 look: ""
 prose: Your reply had no code. Write a ```python block; to finish, call final_answer(...) in it.
 empty: Your reply was empty. Write a short thought and one ```python block.

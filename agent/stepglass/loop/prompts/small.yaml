@@ -136,6 +136,16 @@ examples:
       df["per gram"] = df["Price"] / df["Grams"]
       final_answer(list(df.nsmallest(2, "per gram")["Dish"]))
       ```
+  - task: |-
+      Which flight does Ms Lund take?
+
+      Output:
+      Mr Diaz is on QF-12, and Ms Lund on BA-207.
+    needs: read_file
+    reply: |-
+      ```python
+      final_answer("BA-207")
+      ```
   - task: Plot y = x cubed from -2 to 2.
     reply: |-
       ```python
@@ -166,7 +176,8 @@ prefill: |-
   ```python
   {% if file %}import pandas as pd
   {{ "tables" if "\n" in file.overview else "df" }} = read_file({{ file.name | python }}).tables{{ "" if "\n" in file.overview else "[0]" }}
-  {% endif %}{% if failures == 1 %}# The mistake was that{% elif failures %}# That way does not work. A completely different and simpler way:
+  {% for name in file.mixed_case[:5] %}df[{{ name | python }}] = df[{{ name | python }}].str.lower()
+  {% endfor %}{% endif %}{% if failures == 1 %}# The mistake was that{% elif failures %}# That way does not work. A completely different and simpler way:
   {% endif %}
 task: |-
   {% for file in files %}File {{ file.name }}
@@ -207,4 +218,5 @@ observation: |-
   {{ error }}
   Write a different program that fixes this error.
   {%- if "'datetime' is not" in error or "'timedelta' is not" in error %} Begin with: from datetime import datetime, timedelta{% endif %}
-  {%- elif "Answer given:" not in output %}Now compute the result in Python, and end with final_answer(result).{% endif %}
+  {%- elif "Answer given:" not in output %}If that has the answer, give it to final_answer as it is written. If not, compute it in Python.{% endif %}
+guessed: That number was guessed. Compute it in Python, or give the one that the output shows.
