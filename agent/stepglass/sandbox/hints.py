@@ -35,7 +35,7 @@ SLIPS = (
     ),
     (
         r"[~&|].*[<>=]",
-        r"ufunc 'invert'|'r?(and|or)_'|bitwise_|truth value of a Series|for [&|]:",
+        r"ufunc 'invert'|'r?(and|or)_'|bitwise_|truth value of a Series|for [&|]: '(float|str)'",
         "Put each comparison in brackets: ~(a > 1), (a > 1) & (b < 2).",
     ),
 )

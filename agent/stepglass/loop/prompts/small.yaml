@@ -51,6 +51,15 @@ examples:
   - task: |-
       Answer given: 12
 
+      How much does Design earn in all?
+    needs: read_file
+    reply: |-
+      ```python
+      final_answer(df[df["team"] == "design"]["salary"].sum())
+      ```
+  - task: |-
+      Answer given: 88400.0
+
       And which team has the lowest average?
     needs: read_file
     reply: |-
@@ -69,6 +78,16 @@ examples:
       ```
   - task: |-
       Answer given: 0.3172
+
+      Which column goes together most with salary?
+    needs: read_file
+    reply: |-
+      ```python
+      others = df.corr(numeric_only=True)["salary"].drop("salary")
+      final_answer(others.abs().idxmax())
+      ```
+  - task: |-
+      Answer given: Years Worked
 
       Count the outliers in salary by the interquartile range.
     needs: read_file
