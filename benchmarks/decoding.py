@@ -1,7 +1,8 @@
-"""Our own decoding beside transformers' `generate`, on the same network and cached prompt."""
+"""Our own decoding beside transformers' `generate`, on the same network, once the prompt is read."""
 
 import statistics
 import time
+from collections import defaultdict
 from typing import Any
 
 from benchmarks.rig import heading, row
@@ -19,36 +20,33 @@ TASKS = (
     "Sort these words by their length: heron, kingfisher, owl, sparrow.",
     "Plot the sine and the cosine from 0 to 10.",
 )
-WAYS = {"`generate`": None, **{f"`generate`, looking up {n}": n for n in (3, 5, 10)}}
+LOOKUPS = (3, 5)  # tokens; on a CPU, a pass over more than six takes much longer
+
+
+def by_generate(engine: Any, turns: tuple[ChatTurn, ...], tokens: int, lookup: int) -> float:
+    """Seconds a token. Its first pass reads the prompt, and is not counted."""
+    engine._check, ends = lambda: None, []
+    inputs = engine.chat.encode(GenerationJob(turns, FENCE, 1, thinks=False))
+    with engine.network.register_forward_hook(lambda *_: ends.append(time.perf_counter())):
+        output = engine.network.generate(
+            **inputs, use_cache=True, do_sample=False, max_new_tokens=tokens, prompt_lookup_num_tokens=lookup
+        )
+    return (ends[-1] - ends[0]) / (output.shape[1] - inputs["input_ids"].shape[1])
 
 
 def main() -> None:
     model, opening = embedded(default_model()), prompt_for(small=True).opening("", (), "")
-    seconds: dict[str, list[float]] = {name: [] for name in ("Stepglass", *WAYS)}
+    seconds: dict[str, list[float]] = defaultdict(list)
     for task in TASKS:
         turns = (*opening, ChatTurn("user", task))
         for _ in range(2):  # the first reads the prompt
             began = time.perf_counter()
             *_, last = model.stream(Request(turns, Stop(), prefill=FENCE))
-        assert last.usage and model._engine
+        assert last.usage
         seconds["Stepglass"].append((time.perf_counter() - began) / last.usage.output)
-        engine: Any = model._engine
-        engine._check, cache = lambda: None, engine._cache
-        inputs = engine.chat.encode(GenerationJob(turns, FENCE, 1, thinks=False))
-        for name, lookup in WAYS.items():
-            cache.cut(inputs["input_ids"].shape[1] - 1)
-            began = time.perf_counter()
-            output = engine.network.generate(
-                **inputs,
-                cache=cache.layers,
-                use_cache=True,
-                do_sample=False,
-                max_new_tokens=last.usage.output,
-                prompt_lookup_num_tokens=lookup,
-            )
-            seconds[name].append(
-                (time.perf_counter() - began) / (output.shape[1] - inputs["input_ids"].shape[1])
-            )
+        for lookup in LOOKUPS:
+            found = by_generate(model._engine, turns, last.usage.output, lookup)
+            seconds[f"`generate`, looking up {lookup}"].append(found)
     heading("Decoding", "A token")
     for name, found in seconds.items():
         row(name, f"{1000 * statistics.mean(found):.0f} ms")

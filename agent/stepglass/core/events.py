@@ -135,6 +135,7 @@ class Reply(InStep):
     code: str | None = None
     reasoning: str = ""
     by_user: bool = False  # the code is the user's version of a step
+    is_look: bool = False  # the code is ours, and shows a small model the attachments
 
 
 class Waiting(InStep):

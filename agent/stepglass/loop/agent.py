@@ -136,7 +136,7 @@ class BundledAgent(CodeAgent):
             result = self._execute(step, code, is_edited=True)
         elif self._look:
             code, self._look = self._look, ""
-            step.emit(ev.Reply(code=code))
+            step.emit(ev.Reply(code=code, is_look=True))
             result = self._act(step, code)
         else:
             reading = self._read(step)

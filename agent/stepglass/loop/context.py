@@ -100,6 +100,8 @@ class Memory:
                 yield ChatTurn("user", prompt.say("last"))
             case ev.Reply(step=step, code=code) if steps[step].started.kind == "cell":
                 yield ChatTurn("user", prompt.say("cell", code=code))
+            case ev.Reply(is_look=True):
+                pass  # a small model would take the code for its own, and copy it
             case ev.Reply(step=step, thought=thought, code=code):
                 block = "" if code is None else fenced(steps[step].code or "")
                 yield ChatTurn("assistant", f"{thought}\n{block}".strip())

@@ -52,7 +52,7 @@ def test_a_small_served_model_gets_examples_columns_and_a_first_look(make_app, m
     said = whole(model.requests[0])
     assert events[-1].text == "7" and "herons are seven" in said and "Write a slogan" in said
     assert "kind: str, the same words in upper and lower case (Owl | owl | Tit); n: int (1 to 5)" in said
-    assert "x: float, 1 missing" in said
+    assert "x: float, 1 missing" in said and "doc = read_file" not in said
 
 
 @pytest.mark.parametrize(

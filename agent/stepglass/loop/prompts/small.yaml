@@ -222,11 +222,16 @@ look: |-
   {%- elif file.original.kind == "audio" %}
   {%- if "transcribe" in tools %}print(transcribe({{ name }}))
   {% endif %}
-  {%- elif "read_file" in tools and not file.name.endswith(".py") %}doc = read_file({{ name }})
+  {%- elif file.name.endswith(".py") %}
+  {%- if ["print", "output"] | select("in", message.text.lower()) | list %}exec(open({{ name }}).read())
+  {% endif %}
+  {%- elif "read_file" in tools %}doc = read_file({{ name }})
   print(doc if len(doc.text) > 1500 else doc.text)
   {% if has_pandas %}tables = doc.tables if len(doc.text) < 50_000 else []
   for n, df in enumerate(tables[:5]):
       print(f"tables[{n}] is a pandas DataFrame:", df.attrs.get("caption", ""), list(df.columns))
+  if tables:
+      print("Where a table has the data, compute the result from it with pandas.")
   {% endif %}{% endif %}
   {%- endfor %}
 observation: |-
@@ -237,5 +242,5 @@ observation: |-
   {{ error }}
   Write a different program that fixes this error.
   {%- if "'datetime' is not" in error or "'timedelta' is not" in error %} Begin with: from datetime import datetime, timedelta{% endif %}
-  {%- elif "Answer given:" not in output %}If that has the answer, give it to final_answer as it is written. If not, compute it in Python.{% endif %}
+  {%- elif "Answer given:" not in output %}Now end with final_answer(result), where the result is just what the question asks for.{% endif %}
 guessed: That number was guessed. Compute it in Python, or give the one that the output shows.
