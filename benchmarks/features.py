@@ -81,7 +81,7 @@ def data(visitor: Visitor) -> None:
         cell(before, FRAME, rows)
         return timed(partial(visitor.get, f"{chat(FRAME, rows)}/preview/{kind}", name=name, sort=1))
 
-    touch = "import os\nos.utime('table.csv')"
+    touch = "with open('table.csv', 'a') as file: print(*df.iloc[0], sep=',', file=file)"
     grows("A cell that changes {:,} rows, with its checkpoint", 100_000, partial(cell, "df.a += 1", FRAME))
     grows("The viewer sorts a variable of {:,} rows", 100_000, partial(view, "variable", "df", "pass"))
     grows("The viewer opens a CSV of {:,} rows", 100_000, partial(view, "file", "table.csv", touch))

@@ -36,7 +36,9 @@ def tagged(source: str, thought: str = "Next.") -> str:
 def respond(request: dict[str, Any]) -> Say:
     """Does what `task` asked for. The answer passes through a variable, so that a mix-up would show."""
     said = "\n".join(text_of(message) for message in request["messages"][1:])
-    steps, delay, tokens, answer = json.loads(re.findall(r"Job (\[.*?\]) please", said)[-1])
+    if not (jobs := re.findall(r"Job (\[.*?\]) please", said)):
+        return Say("The request has no task.", status=400)
+    steps, delay, tokens, answer = json.loads(jobs[-1])
     step = 1 + max(map(int, re.findall(r"step_(\d+) = ", said)), default=0)
     source = f"kept = {answer!r}\n" * (step == 1) + f"step_{step} = {step}\n"
     source += "final_answer(kept)" if step >= steps else f"print(step_{step})"

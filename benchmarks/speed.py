@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import pairwise
 
 from benchmarks import page
@@ -48,9 +49,10 @@ def visitors(served: Served, count: int) -> tuple[float, int, float, float]:
     memory, slowest, began = 0.0, 0.0, time.perf_counter()
 
     def visit(number: int) -> tuple[bool, float]:
-        return f"visitor-{number}." in served.ask(
-            task(3, 1, answer=f"visitor-{number}.")
-        ), time.perf_counter()
+        answer, said = f"visitor-{number}.", ""
+        with suppress(AssertionError):  # stock's visitors share one agent, and can wipe each other's memory
+            said = served.ask(task(3, 1, answer=answer))
+        return answer in said, time.perf_counter()
 
     with ThreadPoolExecutor(count) as pool:
         jobs = [pool.submit(visit, number) for number in range(count)]
@@ -73,6 +75,29 @@ def steps_and_replies(model: Scripted, id: str, label: str, reaches: tuple[int, 
         compare(name + label, found[0][index], found[1][index], reaches[index])
 
 
+def crowds(model: Scripted) -> None:
+    with serving(model, stock="LiteLLMModel") as served:
+        served.ask(task())
+        stock, stock_right, _, _ = visitors(served, 40)
+    with serving(model, stock="LiteLLMModel", GRADIO_DEFAULT_CONCURRENCY_LIMIT="none") as served:
+        served.ask(task())
+        lifted, lifted_right, _, _ = visitors(served, 40)
+    with serving(model) as served:
+        served.ask(task())
+        seconds, right, _, _ = sorted(visitors(served, 40) for _ in range(3))[1]
+        cells = (
+            f"{stock:.0f} s, {stock_right} right",
+            f"{seconds:.1f} s, {right} right",
+            f"{stock / seconds:.0f}×",
+        )
+        name = "40 visitors, three steps of 1 s; stock serves one at a time, by Gradio's default"
+        row(name, *cells, "5.5 s", met(right == 40 and seconds <= 5.5))
+        row("The same, with that limit lifted", f"{lifted:.1f} s, {lifted_right} right", "", "", "", "")
+        seconds, right, memory, slowest = visitors(served, 200)
+        found = f"{seconds:.1f} s, {right} right, {memory:,.0f} MB, page within {slowest:.1f} s"
+        row("200 such visitors", "", found, "", "all right, 3 GB", met(right == 200 and memory < 3000))
+
+
 def main() -> None:
     heading("", "Stock", "Stepglass", "Ratio", "Goal", "Met")
     with Scripted(respond=respond) as model:
@@ -84,26 +109,7 @@ def main() -> None:
         compare("The same, with stock on its `OpenAIModel`", through_openai, ours, None)
         steps_and_replies(model, DIRECT, "", (10, 30))
         steps_and_replies(model, THROUGH_LITELLM, ", through LiteLLM", (2, 8))
-        with serving(model, stock="LiteLLMModel") as served:
-            served.ask(task())
-            stock, stock_right, _, _ = visitors(served, 40)
-        with serving(model, stock="LiteLLMModel", GRADIO_DEFAULT_CONCURRENCY_LIMIT="none") as served:
-            served.ask(task())
-            lifted, lifted_right, _, _ = visitors(served, 40)
-        with serving(model) as served:
-            served.ask(task())
-            seconds, right, _, _ = sorted(visitors(served, 40) for _ in range(3))[1]
-            cells = (
-                f"{stock:.0f} s, {stock_right} right",
-                f"{seconds:.1f} s, {right} right",
-                f"{stock / seconds:.0f}×",
-            )
-            name = "40 visitors, three steps of 1 s; stock serves one at a time, by Gradio's default"
-            row(name, *cells, "5.5 s", met(right == 40 and seconds <= 5.5))
-            row("The same, with that limit lifted", f"{lifted:.1f} s, {lifted_right} right", "", "", "", "")
-            seconds, right, memory, slowest = visitors(served, 200)
-            found = f"{seconds:.1f} s, {right} right, {memory:,.0f} MB, page within {slowest:.1f} s"
-            row("200 such visitors", "", found, "", "all right, 3 GB", met(right == 200 and memory < 3000))
+        crowds(model)
     page.measure()
     command = [sys.executable, "-m", "agent", "--help"]
     seconds = median_of(RUNS, lambda: timed(lambda: subprocess.run(command, capture_output=True, check=True)))
