@@ -1,4 +1,4 @@
-"""2,000 conversations through the page's own requests, with Stops, crashes and closed tabs mixed in."""
+"""5,000 conversations through the page's own requests, with Stops, crashes and closed tabs mixed in."""
 
 import secrets
 import sys
@@ -64,4 +64,4 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 5000)

@@ -95,7 +95,14 @@ def crowds(model: Scripted) -> None:
         row("The same, with that limit lifted", f"{lifted:.1f} s, {lifted_right} right", "", "", "", "")
         seconds, right, memory, slowest = visitors(served, 200)
         found = f"{seconds:.1f} s, {right} right, {memory:,.0f} MB, page within {slowest:.1f} s"
-        row("200 such visitors", "", found, "", "all right, 3 GB", met(right == 200 and memory < 3000))
+        row(
+            "200 such visitors",
+            "",
+            found,
+            "",
+            "7 s, 3 GB, 0.5 s",
+            met(right == 200 and seconds <= 7 and memory < 3000 and slowest <= 0.5),
+        )
 
 
 def main() -> None:
