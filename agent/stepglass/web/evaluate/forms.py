@@ -11,7 +11,7 @@ from stepglass.web.http.attached import Upload
 from stepglass.web.http.choices import Choices
 
 
-class Limits(BaseModel):
+class TypedLimits(BaseModel):
     """As they were typed. One that is left empty has its usual value."""
 
     repeat: str = ""
@@ -20,7 +20,7 @@ class Limits(BaseModel):
     tokens: str = ""
 
     @classmethod
-    def of(cls, plan: Plan) -> "Limits":
+    def of(cls, plan: Plan) -> "TypedLimits":
         numbers = plan.repeat, plan.time_limit, plan.max_cost, plan.max_tokens
         repeat, seconds, dollars, tokens = (f"{number:.13g}" if number else "" for number in numbers)
         return cls(repeat=repeat, seconds=seconds, dollars=dollars, tokens=tokens)
@@ -35,15 +35,15 @@ class Limits(BaseModel):
         )
 
 
-USUAL = Limits(repeat="1", seconds=str(USUAL_SECONDS), dollars=str(USUAL_DOLLARS), tokens="No limit")
+USUAL = TypedLimits(repeat="1", seconds=str(USUAL_SECONDS), dollars=str(USUAL_DOLLARS), tokens="No limit")
 
 
-class Resumed(BaseModel):
-    limits: Limits
+class RunForm(BaseModel):
+    limits: TypedLimits
     files: tuple[Upload, ...] = ()
 
 
-class NewRun(Resumed):
+class NewRun(RunForm):
     source: str
     level: Literal["", "1", "2", "3"] = ""
     skip: bool = False

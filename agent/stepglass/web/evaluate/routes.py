@@ -11,7 +11,7 @@ from fastapi.responses import Response
 
 from stepglass.core.errors import Refused
 from stepglass.web.access.visitor import Visitor
-from stepglass.web.evaluate.forms import USUAL, Entrant, Limits, NewRun, Resumed
+from stepglass.web.evaluate.forms import USUAL, Entrant, NewRun, RunForm, TypedLimits
 from stepglass.web.evaluate.runs import Evaluations
 from stepglass.web.http.attached import Upload, as_attached
 from stepglass.web.http.choices import Choices, models, teams
@@ -62,7 +62,7 @@ def _showing(evaluations: Evaluations) -> APIRouter:
             return tab
         plan = evaluations.order(folder).plan
         html = of_run(evaluations, folder, going.get(folder), folders.get(other))
-        return tab | {"limits": Limits.of(plan), "of_course": plan.source == "course", "html": html}
+        return tab | {"limits": TypedLimits.of(plan), "of_course": plan.source == "course", "html": html}
 
     @router.get("/evaluations/{id}/{name}")
     def download(id: str, name: Name, request: Request) -> Response:
@@ -113,7 +113,7 @@ def _running(evaluations: Evaluations) -> APIRouter:
 
     @router.post("/evaluations/{id}/resume")
     @in_lane(lane)
-    def resume(request: Request, id: str, form: Resumed) -> None:
+    def resume(request: Request, id: str, form: RunForm) -> None:
         visitor = request.scope["visitor"]
         plan = evaluations.order(evaluations.folder(visitor, id)).plan
         with taking(form.files, visitor) as files:
