@@ -146,7 +146,7 @@ def _column(name: object, column: Any, examples: bool, phrases: set[str]) -> str
         remarks.append("the same words in upper and lower case")
     # A filter on a value that is spelled otherwise finds nothing, and raises nothing.
     if kind not in TEXTS:
-        values = values[: 2 * examples]
+        values = [] if not examples else values if len(values) <= 2 else [*values[:2], "…"]
     elif len(values) > CATEGORIES:
         named = [value for value in values if value.casefold() in phrases]
         values = [*(named[:CATEGORIES] or values[:2]), "…"]

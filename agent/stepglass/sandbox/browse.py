@@ -53,7 +53,8 @@ def _order(column: Any, descending: bool) -> Any:
     if column.dtype.kind != "O" or column.dtype == "category":
         return column.sort_values(ascending=not descending, kind="stable").index
     text = column.astype(str).where(column.notna()).replace("", None)
-    keys = pd.DataFrame({"number": pd.to_numeric(text, errors="coerce"), "text": text.str.casefold()})
+    letters = text.str.casefold().str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
+    keys = pd.DataFrame({"number": pd.to_numeric(text, errors="coerce"), "text": letters})
     return keys.sort_values(["number", "text"], ascending=not descending).index
 
 

@@ -25,6 +25,7 @@ def test_columns_past_the_hundredth_can_be_reached():
         (["b", None, "C", "a"], ["a", "b", "C", ""]),
         ([[2], "x", 1], ["1", "[2]", "x"]),
         (["n/a", "10", "", 9, "Late"], ["9", "10", "Late", "n/a", ""]),
+        (["Zoë", "Émile", "Äpfel", "fig", "Apple"], ["Äpfel", "Apple", "Émile", "fig", "Zoë"]),
         ([None, None], ["", ""]),
         ([2.5, None, -1], ["-1.0", "2.5", ""]),
     ],

@@ -11,7 +11,9 @@ from stepglass.core.options import Access, Options
 from stepglass.evaluation.plan import Plan
 from stepglass.web.access.policy import AccessPolicy
 from stepglass.web.access.visitor import Visitor
+from stepglass.web.evaluate.forms import TypedLimits
 from stepglass.web.evaluate.runs import OWN, Evaluations
+from stepglass.web.evaluate.view import of_run
 from tests.scripted import code
 from tests.serving import Server, send, visit, with_latency
 from tests.stepglass.evaluation.course import TOKEN, solve, task_of
@@ -286,3 +288,26 @@ def test_own_questions_are_uploaded_and_never_named(public, model, tmp_path):
     with pytest.raises(Refused, match="from the list"):
         public.start(ADA, Plan(str(tmp_path)), Options(), [])
     assert finished(public, ADA, public.start(ADA, Plan(OWN), Options(), [file])).results()[0].correct
+
+
+@pytest.mark.parametrize("typed", [{"tokens": "0.5"}, {"repeat": "1.5"}, {"tokens": "1,000"}])
+def test_a_count_that_is_not_whole_is_refused(typed):
+    with pytest.raises(Refused, match="plain whole number"):
+        TypedLimits(**typed).applied_to(Plan("practice"))
+
+
+def test_runs_are_compared_under_their_files_names_and_a_row_number_pairs_no_strangers(
+    public, model, tmp_path
+):
+    bring_key(public, ADA, model)
+    model.respond, folders = lambda _: code("final_answer('Lyon')"), []
+    for name, rows in (
+        ("a.csv", ["Which city?", "Where is silk made?"]),
+        ("b.csv", ["Which city, then?", "Who won?"]),
+    ):
+        (file := tmp_path / name).write_text(
+            "Question;Final answer\n" + "".join(f"{row};Lyon\n" for row in rows)
+        )
+        folders.append(finished(public, ADA, public.start(ADA, Plan(OWN), Options(), [file])).folder)
+    shown = of_run(public, folders[1], None, folders[0])
+    assert "only in A: 1, only in B: 1, same: 1" in shown and "a.csv" in shown and "b.csv" in shown

@@ -1,10 +1,12 @@
 """Two runs, question by question."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from operator import attrgetter
 
 from stepglass.core.errors import Refused
+from stepglass.evaluation.questions.question import Question
 from stepglass.evaluation.record import EvaluationRecord
 from stepglass.evaluation.report.summary import Row, brief, figures, title
 from stepglass.evaluation.results import QuestionResult
@@ -50,10 +52,19 @@ def _paired(
         for result in reversed(left.values()):
             alike[likeness(result.question)].append(result.question.task_id)
         for question in (result.question for result in first):
-            if question.task_id not in partners and (ids := alike[likeness(question)]):
+            ids = alike[likeness(question)]
+            if question.task_id not in partners and ids and _may_be_one(question, left[ids[-1]].question):
                 partners[question.task_id] = left.pop(ids.pop())
     pairs = ((result, partners.get(result.question.task_id)) for result in first)
     return [*pairs, *((None, result) for result in left.values())]
+
+
+def _may_be_one(a: Question, b: Question) -> bool:
+    """Two rows of one number may have one truth by chance, so they must also share most of their words."""
+    if a.text == b.text or not a.task_id.isdigit():
+        return True
+    one, other = (set(re.findall(r"\w+", question.text.casefold())) for question in (a, b))
+    return len(one & other) >= 0.75 * min(len(one), len(other))
 
 
 def _change(a: QuestionResult | None, b: QuestionResult | None) -> str:

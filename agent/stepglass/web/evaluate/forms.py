@@ -1,7 +1,7 @@
 """What the Evaluate tab's forms send, and the plan that they make."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -9,6 +9,8 @@ from stepglass.core.errors import Refused
 from stepglass.evaluation.plan import MOST_REPEATS, USUAL_DOLLARS, USUAL_SECONDS, Plan
 from stepglass.web.http.attached import Upload
 from stepglass.web.http.choices import Choices
+
+N = TypeVar("N", int, float)
 
 
 class TypedLimits(BaseModel):
@@ -28,10 +30,10 @@ class TypedLimits(BaseModel):
     def applied_to(self, plan: Plan) -> Plan:
         return replace(
             plan,
-            repeat=int(_number("Repeats", self.repeat, MOST_REPEATS) or 1) or 1,
-            time_limit=_number("Seconds", self.seconds, 1e6) or USUAL_SECONDS,
-            max_cost=_number("Dollars", self.dollars),
-            max_tokens=int(_number("Tokens", self.tokens) or 0) or None,
+            repeat=_number("Repeats", self.repeat, int, MOST_REPEATS) or 1,
+            time_limit=_number("Seconds", self.seconds, float, 10**6) or USUAL_SECONDS,
+            max_cost=_number("Dollars", self.dollars, float),
+            max_tokens=_number("Tokens", self.tokens, int),
         )
 
 
@@ -60,12 +62,13 @@ class Entrant(BaseModel):
     reviewed: str = ""  # the digest that the review gave
 
 
-def _number(name: str, typed: str, most: float = 1e12) -> float | None:
+def _number(name: str, typed: str, kind: type[N], most: int = 10**12) -> N | None:
     if not (text := typed.strip().removeprefix("$")):
         return None
     try:
-        if 0 < (number := float(text)) <= most:
+        if 0 < (number := kind(text)) <= most:
             return number
     except ValueError:
         pass
-    raise Refused(f"{name} must be a plain number above 0 and at most {most:,.0f}, not {text[:30]}.")
+    what = "a plain whole number" if kind is int else "a plain number"
+    raise Refused(f"{name} must be {what} above 0 and at most {most}, not {text[:30]}.")

@@ -161,7 +161,7 @@ class Evaluations:
 
     def idle(self, visitor: Visitor, id: str) -> Path:
         if (folder := self.folder(visitor, id)) in self.running:
-            raise Refused("This run is still going. Wait for it, or stop it.")
+            raise Refused("This run is still going. Wait for it, or halt it.")
         return folder
 
     def delete(self, visitor: Visitor, id: str) -> None:
@@ -230,7 +230,7 @@ class Evaluations:
     def _claiming(self, visitor: Visitor) -> Iterator[None]:
         with self._lock:
             if self._busy.intersection(visitor.owners):
-                raise Refused("You have a run going. Wait for it, or stop it.")
+                raise Refused("You have a run going. Wait for it, or halt it.")
             self._busy.add(visitor.owner)
         try:
             yield

@@ -47,8 +47,8 @@ def _row(result: QuestionResult) -> list[str]:
 
 def of_run(evaluations: Evaluations, folder: Path, run: EvaluationRunner | None, other: Path | None) -> str:
     record = run.record if run else evaluations.record(folder)
-    results, notes = record.results(), list(evaluations.order(folder).notes)
-    state = summary.title(record)
+    order = evaluations.order(folder)
+    results, notes, state = record.results(), list(order.notes), order.label
     if run:
         state = f"{run.done} of {run.wanted} done · tokens: {run.budget.total} {run.halted or run.status}"
     elif left := sum(len(result.finals) < record.manifest.repeat for result in results):
@@ -59,7 +59,7 @@ def of_run(evaluations: Evaluations, folder: Path, run: EvaluationRunner | None,
         for name, label in LINKS.items()
     )
     if other:
-        body = _comparison(evaluations.record(other), record)
+        body = _comparison(evaluations.record(other), record, [evaluations.order(other).label, order.label])
     else:
         body = _table([], _texts(summary.figures(record, results).items()), "figures")
         columns = ["Question", *summary.QUESTION_COLUMNS[1:]]
@@ -71,11 +71,12 @@ def of_run(evaluations: Evaluations, folder: Path, run: EvaluationRunner | None,
     return f'{heading}{_notes(notes)}<div class="sg-items">{links}</div>{body}{more}'
 
 
-def _comparison(a: EvaluationRecord, b: EvaluationRecord) -> str:
+def _comparison(a: EvaluationRecord, b: EvaluationRecord, labels: Sequence[str]) -> str:
     try:
         comparison = compare.compare(a, b)
     except Refused as refusal:
         return _notes([str(refusal)])
+    figures = [["Run", *labels], *comparison.figures[1:]]
     rows = (
         [f"{escape(summary.brief(text, 90))}<small>{escape(id)}</small>", *map(escape, rest)]
         for text, (id, *rest) in zip(comparison.texts[:MOST_ROWS], comparison.questions, strict=False)
@@ -83,7 +84,7 @@ def _comparison(a: EvaluationRecord, b: EvaluationRecord) -> str:
     more = [f"The first {MOST_ROWS} questions are shown."] if len(comparison.questions) > MOST_ROWS else []
     return (
         f'<div class="state">{escape(comparison.headline)}</div>'
-        + _table(["Figure", "A: the other run", "B: this run"], _texts(comparison.figures), "figures")
+        + _table(["Figure", "A: the other run", "B: this run"], _texts(figures), "figures")
         + _table(["Question", *compare.COLUMNS[1:]], rows, "questions")
         + _notes(more)
     )

@@ -31,7 +31,7 @@ class Evaluate {
     halt.onclick = () => waiting(halt, alert, () => call("POST", `${this.address}/halt`).then(refresh));
     again.onclick = () => waiting(again, alert, async () => this.open(await call("POST", `${this.address}/again`, this.choices)));
     remove.onclick = () =>
-      confirm("Delete this run and its conversations?") && waiting(remove, alert, () => call("DELETE", this.address).then(refresh));
+      confirm("Delete this run and its conversations?") && waiting(remove, alert, () => call("DELETE", this.address).then(() => ((this.wanted.other = ""), refresh())));
   }
 
   get address() {
@@ -69,6 +69,7 @@ class Evaluate {
     setOptions(this.run, runs, run);
     setOptions(this.other, [["", "Nothing"], ...runs.filter(([id]) => id !== run)], other);
     [$("#runs").hidden, $("#runs > fieldset").disabled, this.other.parentNode.hidden] = [!run, false, runs.length < 2];
+    if (before?.going.length && !shown.going.length) this.newRun.alert.textContent = ""; // it may say that a run is going
     if (run !== before?.run) this.oldRun.clear();
     if (run !== before?.run || going) this.course.clear();
     this.newRun.drawLimits(shown.usual);
