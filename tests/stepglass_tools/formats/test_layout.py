@@ -130,5 +130,12 @@ def test_accounts_with_a_margin_among_the_amounts():
     assert (table["now"].tolist(), "mixes $ and %" in notes(table)) == ([900, -70, 12], True)
 
 
+@pytest.mark.parametrize("title", ["", "Sales in May\n\n"])
+def test_a_shop_named_total_is_part_of_the_real_total(title):
+    rows = "North,10,100.5\nTotal Wine,20,200.25\nSouth,0,50\nEast,5,75\nTotal,35,425.75\n"
+    table = csv_table(f"{title}Shop,Units,Revenue\n{rows}")
+    assert table["Units"].sum() == 35 == table.attrs["totals"][0]["Units"] and "Wine" not in notes(table)
+
+
 def test_a_payee_named_total_is_no_total():
     assert len(csv_table("payee,paid\nRent,900\nTotal Wine,900\nShell,20\n")) == 3

@@ -122,7 +122,7 @@ def _read_text(content: Content, name: str, kind: str, url: str, declared: str, 
         document = read_json(decode(content, encoding)[0], name)
     else:
         document = document_of(name, decode(content, encoding)[0], [])
-    advice = "if letters look wrong, call read_file with encoding=, such as 'cp1252'."
+    advice = "if letters look wrong, call read_file with encoding=, such as 'cp1252' or 'cp1250'."
     if not (declared or encoding.startswith("utf")):
         document.notes += (f"Read as {encoding}, a guess{_example_in(document.text)}: {advice}",)
     elif "\ufffd" in document.text:

@@ -78,6 +78,18 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
     labels = _labels(words, height)
     if not labels and not any(map(_has_half_at_an_end, amounts)):  # most tables
         return [], []
+    found = _judged(labels, amounts, sections, plain)
+    # A shop called "Total Wine" was left out of the sums too, so that the real total did not add up.
+    bare = {row: label for row, label in labels.items() if _IS_WORD.fullmatch(label)}
+    if not found[0] and bare and bare != labels and (again := _judged(bare, amounts, sections, plain))[0]:
+        return again
+    return found
+
+
+def _judged(
+    labels: dict[int, str], amounts: list[np.ndarray], sections: Sequence[int], plain: bool
+) -> tuple[list[int], list[int]]:
+    height = len(amounts[0])
     starts = sorted({0, *sections, *(row + 1 for row in labels)})
     sums = _Sums(amounts, list(labels), [*starts, 1, height - 1])
     matches = {}
