@@ -78,12 +78,12 @@ def find_totals(columns: Sequence[Any], sections: Sequence[int], plain: bool) ->
     labels = _labels(words, height)
     if not labels and not any(map(_has_half_at_an_end, amounts)):  # most tables
         return [], []
-    found = _judged(labels, amounts, sections, plain)
+    judged = _judged(labels, amounts, sections, plain)
     # A shop called "Total Wine" was left out of the sums too, so that the real total did not add up.
     bare = {row: label for row, label in labels.items() if _IS_WORD.fullmatch(label)}
-    if not found[0] and bare and bare != labels and (again := _judged(bare, amounts, sections, plain))[0]:
+    if not judged[0] and bare and bare != labels and (again := _judged(bare, amounts, sections, plain))[0]:
         return again
-    return found
+    return judged
 
 
 def _judged(
