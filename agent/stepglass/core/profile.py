@@ -48,7 +48,9 @@ def profile(path: Path, name: str, examples: bool, message: str) -> dict[str, An
     else:
         return {"overview": described(list(_long_workbook(path)))} if suffix in (".xlsx", ".xlsm") else {}
     columns = parts[0][1].iloc[:, :MOST_COLUMNS].items() if len(parts) == 1 else ()
-    mixed = [name for name, column in columns if isinstance(name, str) and _has_mixed_case(column)]
+    # Only those of text alone, since `.str.lower()` would blank a number among it.
+    texts = ((name, column) for name, column in columns if str(column.dtype) in ("str", "string"))
+    mixed = [name for name, column in texts if isinstance(name, str) and _has_mixed_case(column)]
     return {"overview": described(parts, AS_READ), "table": start, "mixed_case": mixed}
 
 
@@ -132,7 +134,7 @@ def _phrases(message: str) -> set[str]:
 
 def _has_mixed_case(column: Any) -> bool:
     """Of a column of categories. Among names or remarks, a few such pairs come by chance."""
-    values = set(column.dropna().head(SAMPLE_ROWS)) if str(column.dtype) in ("str", "string") else set()
+    values = set(map(str, column.dropna().head(SAMPLE_ROWS)))
     words = len({value.casefold() for value in values})
     return words < len(values) and (words <= 50 or words < 0.9 * len(values))
 
@@ -142,7 +144,7 @@ def _column(name: object, column: Any, examples: bool, phrases: set[str]) -> str
     kind = str(column.dtype).partition("[")[0].removesuffix("64")
     remarks = [kind, f"{len(column) - len(present):,} missing" if len(present) < len(column) else ""]
     values = list(dict.fromkeys(map(str, present.head(SAMPLE_ROWS if kind in TEXTS else 50))))
-    if _has_mixed_case(column):
+    if kind in TEXTS and _has_mixed_case(column):
         remarks.append("the same words in upper and lower case")
     # A filter on a value that is spelled otherwise finds nothing, and raises nothing.
     if kind not in TEXTS:

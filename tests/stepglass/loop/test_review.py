@@ -1,5 +1,6 @@
 """What the harness does about a model's slips, and for small models."""
 
+import pandas as pd
 import pytest
 
 from stepglass.core.errors import Refused
@@ -105,3 +106,10 @@ def test_a_small_models_reply_begins_with_the_table_in_one_letter_case(chat, mod
     assert "['owl', 'owl', 'tit'] ['A', 'B', 'C']" in printed(
         cell(chat, f"{begun}print(*df.T.values.tolist())")
     )
+
+
+def test_mixed_case_is_told_of_a_column_of_any_text_type(chat, model, tmp_path):
+    pd.DataFrame({"kind": pd.Categorical(["Owl", "owl", "Tit"])}).to_parquet(table := tmp_path / "a.parquet")
+    model.say(code("final_answer(1)"))
+    ask(chat, "How many owls?", [table])
+    assert "kind: category, the same words in upper and lower case" in whole(model.requests[0])
